@@ -1,0 +1,24 @@
+"""Fault sweeps for short-term voltage stability: case file -> scenarios -> trajectories -> netCDF."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stvs_sim.case import load_case
+    from stvs_sim.dataset import open_dataset
+    from stvs_sim.errors import StvsError
+
+__all__ = ["StvsError", "load_case", "open_dataset"]
+
+# Imported on first use, so that `--help` and stvs_learn load neither ANDES nor Numba.
+_MODULE_OF = {
+    "StvsError": "errors",
+    "load_case": "case",
+    "open_dataset": "dataset",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

@@ -1,0 +1,1 @@
+"""Grids: reading them, adding loads and renewables, and finding their operating points."""

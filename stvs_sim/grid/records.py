@@ -1,0 +1,42 @@
+"""A grid as plain records: what every reader returns and both engines start from."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Grid:
+    """The in-service devices of one connected grid, keyed by model name, as ANDES's `System.add` takes them.
+
+    The static records are on the system base and their buses' voltage bases, in pu and radians:
+
+    - `Bus`: idx (the bus number), Vn (kV), v0, a0 (the stored solution, or a start for the power flow)
+    - `Line`: idx, name ("16-17", "16-17#2"), bus1, bus2, r, x, g, b (total), tap, phi (at bus1), trans
+    - `Shunt`: idx, bus, g, b (which include the shunts at the ends of branches)
+    - `PQ`: idx, name ("8", "8#2"), bus, p0, q0
+    - `PV` and exactly one `Slack`: idx, name ("38", "38#2"), bus, Sn (MVA), Vn (kV), p0, q0, v0 (at its own
+      bus), pmin, pmax. Every one has a machine or a converter.
+
+    Every other key is a dynamic model, whose records have an `idx` that is unique in the model's group and
+    parameters on the device's own base.
+    """
+
+    base_mva: float
+    frequency: float  # Hz
+    devices: dict[str, list[Record]]
+    # Loads that are one motor, by the load's idx: the fields of `stvs_sim.case.Motor` but for `share`.
+    motor_loads: dict[Any, Record] = field(default_factory=dict)
+    # Points that are no bus of the user's, such as the star point of a three-winding transformer.
+    internal_buses: list[int] = field(default_factory=list)
+    # What was dropped or replaced with the user's consent, one sentence each. The dataset keeps them.
+    consents: list[str] = field(default_factory=list)
+
+    def __getitem__(self, model: str) -> list[Record]:
+        return self.devices.get(model, [])
+
+    @property
+    def generators(self) -> list[Record]:
+        """The slack first."""
+        return self["Slack"] + self["PV"]
