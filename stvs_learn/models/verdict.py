@@ -1,0 +1,35 @@
+"""A model's answer about one event."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from stvs_learn.labels import Label
+
+MAX_GAP_SHARE = 0.7
+PLAUSIBLE_PREFAULT = (0.7, 1.3)  # pu
+
+
+@dataclass(frozen=True)
+class Verdict:
+    label: Label
+    probabilities: np.ndarray  # in label order
+    decided_after: float  # s of post-fault data used
+    reason: str = ""  # why it cannot be trusted; empty when it can
+    extras: Mapping[str, Any] = field(default_factory=dict)  # what else the model knows, fit for JSON
+
+    @property
+    def reliable(self) -> bool:
+        return not self.reason
+
+
+def doubt_about(window: np.ndarray) -> str:
+    """Why no model's verdict on `window` can be trusted, or "" if nothing speaks against it."""
+    low, high = PLAUSIBLE_PREFAULT
+    if (odd := window[0][(window[0] < low) | (window[0] > high)]).size:
+        return f"a pre-fault voltage of {odd[0]:.4g} is not a healthy per-unit value"
+    if (gaps := np.isnan(window[1:]).mean()) > MAX_GAP_SHARE:
+        return f"{gaps:.0%} of the window's values are missing"
+    return ""
