@@ -1,10 +1,11 @@
 """What a model is (`ModelSpec`, saved with it) and how it is trained (`Recipe`)."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from stvs_learn.labels import DEFAULT_RULE, LabelRule
+from stvs_learn.measurement import EXACT, Measurement
 from stvs_learn.settings import Settings
 from stvs_learn.windows import frame_count
 
@@ -14,16 +15,25 @@ Hyperparameters = dict[str, int | float]
 class ModelSpec(Settings):
     name: str
     buses: Annotated[tuple[int, ...], Field(min_length=1, max_length=10_000)]  # a window's columns
-    rate: float = Field(ge=1, le=2000)  # frames a second
+    grid_buses: tuple[int, ...] = ()  # all the buses of its grid, which tell that grid from another
+    rate: float = Field(ge=10, le=2000)  # frames a second
     window: float = Field(gt=0, le=5)  # s after clearing: the longest wait for a verdict
-    feed: bool = False  # trained on what a PMU reports, rather than on the simulator's exact samples
-    noise: float = Field(0.0, ge=0, le=0.2)  # standard deviation of the noise in training, pu
+    measurement: Measurement = EXACT  # of the training windows
+    fault_duration: tuple[float, float] | None = None  # s: the shortest and the longest in its datasets
     rule: LabelRule = DEFAULT_RULE
-    hyperparameters: Hyperparameters = {}
+    hyperparameters: Hyperparameters = Field(default_factory=dict)
 
     @property
     def frames(self) -> int:
         return frame_count(self.rate, self.window)
+
+    @property
+    def feed(self) -> bool:
+        """Whether training covered what a PMU reports, and not only the simulator's exact samples."""
+        return self.measurement.feed_share > 0
+
+    def replace(self, **changes: Any) -> "ModelSpec":
+        return ModelSpec(**(dict(self) | changes))
 
 
 class Recipe(Settings):

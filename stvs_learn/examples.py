@@ -1,0 +1,158 @@
+"""Labelled runs in the form that training needs, and their split."""
+
+import hashlib
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from sklearn.model_selection import StratifiedKFold, train_test_split
+
+from stvs_learn.labels import LABEL_VARIABLES, Label, class_mix, labelled_blocks, source_of
+from stvs_learn.measurement import Measurement, margin, measure
+from stvs_learn.models.spec import ModelSpec
+from stvs_learn.stretch import check_dataset, stretch_of
+from stvs_sim.dataset import VOLTAGE_RESOLUTION
+from stvs_sim.errors import StvsError
+
+log = logging.getLogger(__name__)
+
+MIN_RUNS = 50
+MIN_RUNS_A_CLASS = 5
+CHUNK_VALUES = 2_000_000  # how many voltages `Examples.chunks` holds at a time
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Valid runs with their labels. The voltages stay in a scratch file, and windows are cut on demand."""
+
+    source: str
+    table: xr.Dataset  # over `run`: the label variables, prefault_voltage, scenario, digest and row
+    times: np.ndarray  # s from clearing
+    stretches: np.ndarray  # (row, time, bus) in steps of VOLTAGE_RESOLUTION; shared by all subsets
+
+    def __len__(self) -> int:
+        return self.table.sizes["run"]
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Examples":
+        return replace(self, table=self.table.isel(run=which))
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.table.label.values
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.table.digest.values.tobytes() + self.labels.tobytes()).hexdigest()[:16]
+
+    def windows(
+        self, spec: ModelSpec, seed: int | np.random.Generator, measurement: Measurement | None = None
+    ) -> np.ndarray:
+        """(run, 1 + frames, bus), measured as in `spec` unless told otherwise. For many runs, use `chunks`."""
+        voltage = self.stretches[self.table.row.values] * np.float32(VOLTAGE_RESOLUTION)
+        prefault, rng = self.table.prefault_voltage.values, np.random.default_rng(seed)
+        return measure(
+            self.times, voltage, prefault, spec.rate, spec.frames, measurement or spec.measurement, rng
+        )
+
+    def chunks(self, multiple_of: int = 1) -> Iterator["Examples"]:
+        """These examples in order, in parts whose windows take little memory."""
+        size = multiple_of * max(1, CHUNK_VALUES // (self.stretches[0].size * multiple_of))
+        return (self[first : first + size] for first in range(0, len(self), size))
+
+    def draw(self, size: int, seed: int) -> tuple["Examples", "Examples"]:
+        """`size` examples drawn at random with the classes in proportion, and the others."""
+        rest, drawn = train_test_split(
+            np.arange(len(self)), test_size=size, stratify=self.labels, random_state=seed
+        )
+        return self[drawn], self[rest]
+
+    def at_most(self, size: int, seed: int) -> "Examples":
+        return self[np.random.default_rng(seed).permutation(len(self))[:size]]
+
+    def folds(self, count: int, seed: int) -> Iterator[tuple["Examples", "Examples"]]:
+        """The (training, held-out) pairs of a stratified cross-validation."""
+        folding = StratifiedKFold(count, shuffle=True, random_state=seed)
+        return ((self[kept], self[held]) for kept, held in folding.split(self.labels, self.labels))
+
+
+class Split(NamedTuple):
+    training: Examples
+    validation: Examples
+    test: Examples
+
+
+def split(examples: Examples, seed: int, labelled_runs: int | None = None) -> Split:
+    """A stratified 80/10/10 split, or `labelled_runs` for training and validation and the rest for test."""
+    _check_enough(examples, examples.source)
+    if labelled_runs is None:
+        test, known = examples.draw(round(len(examples) / 10), seed)
+    elif MIN_RUNS <= labelled_runs <= len(examples) - MIN_RUNS:
+        known, test = examples.draw(labelled_runs, seed)
+        _check_enough(known, f"a draw of {labelled_runs:,} runs from {examples.source}")
+    else:
+        raise StvsError(
+            f"{examples.source} has {len(examples):,} valid runs, so it cannot give {labelled_runs:,} to learn "
+            f"from: training and test each need at least {MIN_RUNS}. Sweep more, or change --labelled-runs."
+        )
+    validation, training = known.draw(round(len(known) / 9), seed)
+    return Split(training, validation, test)
+
+
+def _check_enough(examples: Examples, what: str) -> None:
+    if len(examples) < MIN_RUNS:
+        raise StvsError(
+            f"{what} has too few runs: {len(examples)} are valid and distinct, and training needs at least "
+            f"{MIN_RUNS}. Sweep with a larger --n."
+        )
+    counts = class_mix(examples.labels).runs
+    if counts.min() < MIN_RUNS_A_CLASS:
+        mix = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        raise StvsError(
+            f"{what} has {'too few' if counts.min() else 'no'} runs of the class {counts.idxmin()!r} ({mix}), "
+            f"and training needs at least {MIN_RUNS_A_CLASS} of each. Sweep with a larger --n, or widen "
+            "load.motor_share or fault.duration."
+        )
+
+
+def read_examples(datasets: Sequence[xr.Dataset], spec: ModelSpec) -> Examples:
+    """Label `datasets` block by block, and keep what `spec`'s windows, or shorter ones, can draw on."""
+    source = " + ".join(map(source_of, datasets))
+    for runs in datasets:
+        check_dataset(runs, spec, margin(spec.rate))
+    tables, times = [], None
+    with tempfile.TemporaryFile() as scratch:
+        for runs in datasets:
+            for block in labelled_blocks(runs, spec.rule):
+                near = stretch_of(block.isel(scenario=block.label.values != Label.INVALID), spec)
+                if times is not None and not np.array_equal(times.round(6), near.time.values.round(6)):
+                    raise StvsError(f"{source} differ in sweep.sample_rate. Sweep them at one rate.")
+                times = near.time.values
+                packed = (
+                    np.rint(near.voltage.values / VOLTAGE_RESOLUTION).clip(0, 2**16 - 1).astype(np.uint16)
+                )
+                scratch.write(packed.tobytes())
+                digests = [hashlib.sha256(run.tobytes()).digest()[:16] for run in packed]
+                table = near[[*LABEL_VARIABLES, "prefault_voltage"]].rename_dims(scenario="run")
+                tables.append(table.assign(digest=("run", np.array(digests, "S16"))))
+        table = xr.concat([part.drop_indexes("scenario", errors="ignore") for part in tables], "run")
+        if times is None or table.sizes["run"] == 0:
+            raise StvsError(f"{source} has no valid run: see its `status`.")
+        scratch.flush()
+        shape = table.sizes["run"], len(times), len(spec.buses)
+        stretches = np.memmap(scratch, np.uint16, "r", shape=shape)
+    examples = Examples(source, table.assign(row=("run", np.arange(shape[0]))), times, stretches)
+    if invalid := sum(runs.sizes["scenario"] for runs in datasets) - len(examples):
+        log.info(f"Leaving out {invalid:,} invalid runs.")
+    return _without_repeats(examples)
+
+
+def _without_repeats(examples: Examples) -> Examples:
+    """Two sweeps with one seed share scenarios, which would then be both trained and tested on."""
+    _, first = np.unique(examples.table.digest.values, return_index=True)
+    if repeats := len(examples) - len(first):
+        log.warning(f"Leaving out {repeats:,} runs that repeat others. Give each sweep its own --seed.")
+    return examples[np.sort(first)]

@@ -1,0 +1,12 @@
+"""TensorFlow and Keras, imported without their start-up chatter. Import them from here."""
+
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # left unset, it announces itself
+os.environ["KERAS_BACKEND"] = "tensorflow"
+
+import keras
+import tensorflow as tf
+
+__all__ = ["keras", "tf"]

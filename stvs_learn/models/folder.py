@@ -1,0 +1,104 @@
+"""A model on disk: JSON and plain arrays, so that opening it runs no code."""
+
+import hashlib
+import io
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stvs_learn.models import model_class
+from stvs_learn.models.base import Model
+from stvs_learn.models.spec import ModelSpec
+from stvs_sim.errors import StvsError
+
+FORMAT_VERSION = 1
+DESCRIPTION, WEIGHTS = "model.json", "weights.npz"
+METRICS, HISTORY = "metrics.json", "history.csv"
+CONFUSION_PLOT, LEARNING_PLOT = "confusion_matrix.png", "learning_curve.png"
+_OWN_FILES = (DESCRIPTION, WEIGHTS, METRICS, HISTORY, CONFUSION_PLOT, LEARNING_PLOT)
+MAX_FILE_BYTES = 1_000_000_000
+
+
+def write_model(model: Model, folder: Path) -> None:
+    """Write what prediction needs into an existing `folder`."""
+    np.savez(folder / WEIGHTS, allow_pickle=False, **model.arrays)
+    spec = model.spec.model_dump(mode="json")
+    checksum = _checksum(spec, (folder / WEIGHTS).read_bytes())
+    description = {"format_version": FORMAT_VERSION, **spec, "sha256": checksum}
+    (folder / DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n", encoding="utf-8")
+
+
+def read_model(folder: Path) -> Model:
+    if not (folder / DESCRIPTION).is_file():
+        raise StvsError(
+            f"{folder} is not a model folder: there is no {folder / DESCRIPTION}. "
+            "Make one with `python -m stvs_learn.fit`."
+        )
+    try:
+        spec = json.loads(_read(folder / DESCRIPTION))
+        if (version := spec.pop("format_version")) > FORMAT_VERSION:
+            raise StvsError(
+                f"{folder} has format_version {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade the package."
+            )
+        weights = _read(folder / WEIGHTS)
+        if spec.pop("sha256") != _checksum(spec, weights):
+            raise ValueError(f"{WEIGHTS} and {DESCRIPTION} do not match their checksum")
+        with np.load(io.BytesIO(weights), allow_pickle=False) as stored:
+            arrays = dict(stored)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else error
+        raise StvsError(f"{folder} is damaged ({cause}). Copy it again, or repeat the fit.") from error
+    return model_class(spec["name"])(ModelSpec(**spec), arrays)
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    """Raise if saving a model at `folder` would cost the user something."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not any((folder / name).is_file() for name in (DESCRIPTION, WEIGHTS)):
+        raise StvsError(f"{folder} exists and is not a model folder. Give --out a new or empty folder.")
+    if not overwrite:
+        raise StvsError(f"{folder} already holds a model. Add --overwrite, or choose another --out.")
+
+
+@contextmanager
+def replacing_folder(folder: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `folder` if the block succeeds. The user's own files there stay."""
+    check_destination(folder, overwrite)
+    folder = folder.resolve()
+    scratch, old = (
+        folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.{end}") for end in ("tmp", "old")
+    )
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        check_destination(folder, overwrite)  # another fit may have finished meanwhile
+        if folder.exists():
+            folder.rename(old)
+        scratch.rename(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    if old.exists():
+        for entry in old.iterdir():
+            if entry.name not in _OWN_FILES:
+                entry.rename(folder / entry.name)
+        shutil.rmtree(old)
+
+
+def _read(file: Path) -> bytes:
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"{file.name} is over {MAX_FILE_BYTES:,} bytes")
+    return file.read_bytes()
+
+
+def _checksum(spec: dict[str, Any], weights: bytes) -> str:
+    digest = hashlib.sha256(json.dumps(spec, sort_keys=True).encode())
+    digest.update(weights)
+    return digest.hexdigest()

@@ -1,0 +1,50 @@
+"""A support vector machine with a radial basis kernel."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import ClassVar
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import log_expit, softmax
+from sklearn.svm import SVC
+
+from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.models.base import Arrays
+from stvs_learn.models.classical import ClassicalModel
+from stvs_learn.models.spec import Hyperparameters
+
+_PAIRS = tuple(combinations(range(len(CLASS_NAMES)), 2))  # in the order of SVC's one-against-one duels
+_ODDS_SLOPE = 3.0  # a run on the margin wins its duel with odds of 20 to 1
+
+
+class Svm(ClassicalModel):
+    GRID: ClassVar[Mapping[str, Sequence[float]]] = {"C": (10, 100, 1000), "gamma": (0.003, 0.01, 0.03)}
+
+    @staticmethod
+    def solve(
+        features: np.ndarray, labels: np.ndarray, weights: np.ndarray, chosen: Hyperparameters, seed: int
+    ) -> Arrays:
+        machine = SVC(**chosen, random_state=seed).fit(features, labels, weights)
+        owner = labels[machine.support_]
+        duels = [
+            (owner == first) * machine.dual_coef_[second - 1] + (owner == second) * machine.dual_coef_[first]
+            for first, second in _PAIRS
+        ]
+        return {
+            "support": machine.support_vectors_,
+            "duels": np.stack(duels, axis=1),
+            "intercept": machine.intercept_,
+            "gamma": np.array(chosen["gamma"]),
+        }
+
+    @staticmethod
+    def evaluate(arrays: Arrays, features: np.ndarray) -> np.ndarray:
+        """A class's score is its chance of winning both duels. The scores rank well, but are not calibrated."""
+        kernel = np.exp(-arrays["gamma"] * cdist(features, arrays["support"], "sqeuclidean"))
+        margins = _ODDS_SLOPE * (kernel @ arrays["duels"] + arrays["intercept"])
+        scores = np.zeros((len(features), len(CLASS_NAMES)))
+        for (first, second), margin in zip(_PAIRS, margins.T, strict=True):
+            scores[:, first] += log_expit(margin)
+            scores[:, second] += log_expit(-margin)
+        return softmax(scores, axis=1)
