@@ -1,0 +1,70 @@
+"""What a channel's name says: its bus, its phase and its unit."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+from typing import Literal, cast
+
+Unit = Literal["pu", "V", "kV"]
+POSITIVE_SEQUENCE = "+"
+
+_PHASES = {
+    **{word: p for p in "abc" for word in (p, f"{p}n", f"v{p}", f"v{p}n", f"u{p}", f"u{p}n")},
+    **dict(zip(("l1", "l2", "l3"), "abc", strict=True)),
+    **dict(zip(("ul1", "ul2", "ul3"), "abc", strict=True)),
+    **dict.fromkeys(("v1", "u1", "vp", "vpos", "pos", "positive"), POSITIVE_SEQUENCE),
+}
+# A name gives its bus only if all its other words are these: "Bus 4 angle" or "Load 4" must not map itself.
+_NEUTRAL_WORDS = {
+    *("v", "u", "vm", "vmag", "volt", "volts", "voltage", "m", "mag", "magnitude", "rms", "vrms"),
+    *("pu", "vpu", "kv", "kvrms", "in", "at", "of", "phase", "seq", "sequence", "elmterm"),
+}
+_UNIT = re.compile(
+    r"(?P<pu>(?<![a-z])v?pu\b|\bper unit\b)"
+    r"|(?P<kV>(?<![a-z])kv(?:rms)?\b)"
+    r"|(?P<V>(?:[(\[/]|\bin) *(?:v|vrms|volts?) *(?:[)\]]|$))"
+)
+_PSSE_VOLTAGE = re.compile(r"(?:\d+ *- *)?volt +(\d{1,9}) *\[.*\]")  # VOLT 101 [NAME 230.00]
+_NAMED_BUS = re.compile(r"(?<![a-z])v?(?:bus|node|terminal)[ #:.(-]*(\d{1,9})(?![\d])")
+_BARE_NUMBER = re.compile(r"(?<![a-z\d.-])(?:vm|vmag|v|u|volt|voltage)?(\d{1,9})(?:\.0+)?(?![\d.])")
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    bus: int | None = None
+    phase: str | None = None  # "a", "b", "c" or POSITIVE_SEQUENCE
+    unit: Unit | None = None
+    to_neutral: bool = False  # measured to neutral, so that 1 pu is the base voltage over sqrt(3)
+
+
+def describe(name: str) -> Channel:
+    """The channel called `name`."""
+    text = comparable(name).replace("_", " ")
+    text = re.sub(r"\bp\. ?u\b\.?", "pu", text)
+    if psse := _PSSE_VOLTAGE.fullmatch(text):
+        return Channel(name, int(psse[1]), unit="pu")
+    stated = _UNIT.search(text)
+    unit = cast(Unit, stated.lastgroup) if stated else None
+    number = _NAMED_BUS.search(text) or _BARE_NUMBER.search(text)
+    rest = f"{text[: number.start()]} {text[number.end() :]}" if number else text
+    words = re.findall(r"[^\W_]+", rest)
+    phase = next((_PHASES[word] for word in words if word in _PHASES), None)
+    understood = all(word in _NEUTRAL_WORDS or word in _PHASES for word in words)
+    # "[A]" is amperes, not phase A.
+    bus = int(number[1]) if number and understood and not re.search(r"[(\[]a[)\]]|\bin a$", text) else None
+    return Channel(name, bus, phase, unit, phase in ("a", "b", "c"))
+
+
+def describe_phasor(station: str, phasor: str) -> Channel:
+    """A stream's voltage phasor: in volts to neutral, as the standard has it, unless its name says pu."""
+    channel = describe(f"{station} {phasor}".strip())
+    # A concentrator or a simulator may put several buses in one station.
+    if channel.bus is None and _NAMED_BUS.search(comparable(phasor).replace("_", " ")):
+        channel = replace(describe(phasor), name=channel.name)
+    return replace(channel, unit=channel.unit or "V", to_neutral=True)
+
+
+def comparable(name: str) -> str:
+    """`name` without the differences that a reader does not see or mind: case, spacing, Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
