@@ -14,7 +14,7 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 from stvs_learn.labels import LABEL_VARIABLES, Label, class_mix, labelled_blocks, source_of
 from stvs_learn.measurement import Measurement, margin, measure
 from stvs_learn.models.spec import ModelSpec
-from stvs_learn.stretch import check_dataset, stretch_of
+from stvs_learn.stretch import check_dataset, samples_needed, stretch_of
 from stvs_sim.dataset import VOLTAGE_RESOLUTION
 from stvs_sim.errors import StvsError
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 MIN_RUNS = 50
 MIN_RUNS_A_CLASS = 5
-CHUNK_VALUES = 2_000_000  # how many voltages `Examples.chunks` holds at a time
+CHUNK_TRAJECTORIES = 50_000  # runs × buses that `Examples.chunks` holds at a time
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,17 @@ class Examples:
     def windows(
         self, spec: ModelSpec, seed: int | np.random.Generator, measurement: Measurement | None = None
     ) -> np.ndarray:
-        """(run, 1 + frames, bus), measured as in `spec` unless told otherwise. For many runs, use `chunks`."""
-        voltage = self.stretches[self.table.row.values] * np.float32(VOLTAGE_RESOLUTION)
+        """(run, 1 + frames, bus), measured as in `spec` unless told otherwise. See also `chunks`."""
+        near = samples_needed(self.times, spec)
+        voltage = self.stretches[self.table.row.values, near] * np.float32(VOLTAGE_RESOLUTION)
         prefault, rng = self.table.prefault_voltage.values, np.random.default_rng(seed)
         return measure(
-            self.times, voltage, prefault, spec.rate, spec.frames, measurement or spec.measurement, rng
+            self.times[near], voltage, prefault, spec.rate, spec.frames, measurement or spec.measurement, rng
         )
 
     def chunks(self, multiple_of: int = 1) -> Iterator["Examples"]:
         """These examples in order, in parts whose windows take little memory."""
-        size = multiple_of * max(1, CHUNK_VALUES // (self.stretches[0].size * multiple_of))
+        size = multiple_of * max(1, CHUNK_TRAJECTORIES // (self.stretches.shape[2] * multiple_of))
         return (self[first : first + size] for first in range(0, len(self), size))
 
     def draw(self, size: int, seed: int) -> tuple["Examples", "Examples"]:
@@ -95,8 +96,8 @@ def split(examples: Examples, seed: int, labelled_runs: int | None = None) -> Sp
         _check_enough(known, f"a draw of {labelled_runs:,} runs from {examples.source}")
     else:
         raise StvsError(
-            f"{examples.source} has {len(examples):,} valid runs, so it cannot give {labelled_runs:,} to learn "
-            f"from: training and test each need at least {MIN_RUNS}. Sweep more, or change --labelled-runs."
+            f"{examples.source} has {len(examples):,} valid runs, too few to learn from {labelled_runs:,} "
+            f"and test on the others: each part needs {MIN_RUNS}. Sweep more, or change --labelled-runs."
         )
     validation, training = known.draw(round(len(known) / 9), seed)
     return Split(training, validation, test)
@@ -112,9 +113,9 @@ def _check_enough(examples: Examples, what: str) -> None:
     if counts.min() < MIN_RUNS_A_CLASS:
         mix = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         raise StvsError(
-            f"{what} has {'too few' if counts.min() else 'no'} runs of the class {counts.idxmin()!r} ({mix}), "
-            f"and training needs at least {MIN_RUNS_A_CLASS} of each. Sweep with a larger --n, or widen "
-            "load.motor_share or fault.duration."
+            f"{what} has {'too few' if counts.min() else 'no'} runs of the class {counts.idxmin()!r} "
+            f"({mix}), and training needs at least {MIN_RUNS_A_CLASS} of each. Sweep with a larger --n, "
+            "or widen load.motor_share or fault.duration."
         )
 
 

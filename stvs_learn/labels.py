@@ -1,7 +1,7 @@
 """The label rule: is a run unstable, stable, or stable with delayed voltage recovery (FIDVR)?"""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
 import numpy as np
@@ -11,7 +11,7 @@ from pydantic import Field
 
 from stvs_learn.settings import Settings
 from stvs_sim.dataset import Status, blocks, check_schema
-from stvs_sim.errors import StvsError
+from stvs_sim.errors import StvsError, suggest
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,17 @@ class LabelRule(Settings):
     low_voltage: float = Field(0.9, gt=0, le=1.5)  # pu
     settle_time: float = Field(4.0, ge=0)  # s after clearing, from which no bus may be low
     tvsi_limit: float = Field(4.0, ge=0)  # above it, a recovery is delayed
+
+    @classmethod
+    def parse(cls, changes: Iterable[str]) -> "LabelRule":
+        """The default rule with each `key=value` of `changes`."""
+        values = {}
+        for change in changes:
+            key, _, value = (part.strip() for part in change.partition("="))
+            if key not in cls.model_fields:
+                raise StvsError(f"--rule {change}: expected KEY=VALUE. {suggest(key, cls.model_fields)}")
+            values[key] = value
+        return cls(**values)
 
 
 DEFAULT_RULE = LabelRule()
@@ -92,7 +103,7 @@ def labelled_blocks(runs: xr.Dataset, rule: LabelRule) -> Iterator[xr.Dataset]:
     if (end := float(runs.time[-1])) < rule.settle_time - _ROUNDING:
         raise StvsError(
             f"{source} ends {end:g} s after clearing, and the label rule looks at the voltages from "
-            f"{rule.settle_time:g} s on. Sweep with a longer sweep.duration, or lower --settle-time."
+            f"{rule.settle_time:g} s on. Sweep with a longer sweep.duration, or add --rule settle_time=SECONDS."
         )
     low_before = 0
     for block in blocks(runs[["voltage", "prefault_voltage", "status", "lost_synchronism"]]):
@@ -103,7 +114,7 @@ def labelled_blocks(runs: xr.Dataset, rule: LabelRule) -> Iterator[xr.Dataset]:
     if low_before:
         log.warning(
             f"warning: {low_before:,} of the unstable runs in {source} have a bus below "
-            f"{rule.low_voltage:g} pu even before the fault. Check load.level, or lower --low-voltage."
+            f"{rule.low_voltage:g} pu even before the fault. Check load.level, or add --rule low_voltage=PU."
         )
 
 
@@ -137,6 +148,21 @@ def class_mix(labels: np.ndarray) -> pd.DataFrame:
     """The `runs` of each class, and their `share` of the valid runs."""
     counts = np.bincount(labels[labels != Label.INVALID], minlength=len(CLASS_NAMES))
     return pd.DataFrame({"runs": counts, "share": counts / max(counts.sum(), 1)}, index=list(CLASS_NAMES))
+
+
+def typical_runs(labelled: xr.Dataset) -> xr.Dataset:
+    """For each class that is present, the run with its median TVSI. Runs that last to the end come first."""
+    picks = []
+    for label in range(len(CLASS_NAMES)):
+        members = np.flatnonzero(labelled.label.values == label)
+        if (whole := members[~labelled.lost_synchronism.values[members].astype(bool)]).size:
+            members = whole
+        if members.size:
+            picks.append(members[np.argsort(labelled.tvsi.values[members])[len(members) // 2]])
+    typical = (
+        labelled[["voltage", "label", "tvsi"]].isel(scenario=np.array(picks, int)).compute().drop_attrs()
+    )
+    return typical.transpose("scenario", "time", "bus").assign_attrs(label_rule=labelled.attrs["label_rule"])
 
 
 def source_of(runs: xr.Dataset) -> str:

@@ -1,6 +1,6 @@
 """The base of every group of settings that is checked on creation and stored as JSON."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -17,3 +17,6 @@ class Settings(BaseModel):
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"]))
             raise StvsError(f"{key} = {problem['input']!r:.60}: {problem['msg']}.") from None
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**(dict(self) | changes))

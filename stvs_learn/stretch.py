@@ -42,12 +42,14 @@ def check_dataset(runs: xr.Dataset, spec: ModelSpec, spare: float = 0.0) -> None
         )
 
 
+def samples_needed(times: np.ndarray, spec: ModelSpec) -> slice:
+    first, last = np.searchsorted(times, [-margin(spec.rate), spec.window + margin(spec.rate)])
+    return slice(max(first - 1, 0), last + 1)
+
+
 def stretch_of(block: xr.Dataset, spec: ModelSpec) -> xr.Dataset:
     """The model's buses of a loaded block, around its window. A run that lost synchronism holds its end."""
-    times, spare = block.time.values, margin(spec.rate)
-    first = max(np.searchsorted(times, -spare) - 1, 0)
-    last = np.searchsorted(times, spec.window + spare)
-    near = block.isel(time=slice(first, last + 1)).sel(bus=list(spec.buses))
+    near = block.isel(time=samples_needed(block.time.values, spec)).sel(bus=list(spec.buses))
     voltage = near.voltage.values.copy()
     for run in np.flatnonzero(near.lost_synchronism.values & np.isnan(voltage[:, -1]).all(axis=1)):
         if (recorded := np.flatnonzero(~np.isnan(voltage[run]).all(axis=1))).size:

@@ -122,7 +122,10 @@ def fit_split(start: ModelSpec | Model, parts: Split, recipe: Recipe) -> Fitted:
         "train_size": len(training),
         "validation_size": len(validation),
     }
-    return Fitted(model, evaluate(model, test, recipe.seed) | cost)
+    metrics = evaluate(model, test, recipe.seed) | cost
+    if 0 < model.spec.measurement.feed_share < 1:
+        metrics["on_pmu_feed"] = evaluate(model, test, recipe.seed, feed=True)
+    return Fitted(model, metrics | {"recipe": recipe.model_dump()})
 
 
 def grid_search(spec: ModelSpec, training: Examples, validation: Examples, recipe: Recipe) -> Hyperparameters:

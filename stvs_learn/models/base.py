@@ -62,6 +62,11 @@ class Model(ABC):
         return self.spec.rate
 
     @property
+    def lowest_rate(self) -> float:
+        """The slowest feed (frames a second) that the model serves."""
+        return self.spec.rate
+
+    @property
     def window(self) -> float:
         return self.spec.window
 

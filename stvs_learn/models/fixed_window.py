@@ -38,8 +38,10 @@ class FixedWindowModel(Model):
         ]
 
     def _doubt_about(self, window: np.ndarray) -> str:
-        silent = np.flatnonzero(np.isnan(window[1:]).all(axis=0))
-        return doubt_about(window) or (f"bus {self.buses[silent[0]]} has no data" if silent.size else "")
+        silent = np.flatnonzero(np.isnan(window[1 + self.frames // 2 :]).all(axis=0))
+        if (doubt := doubt_about(window)) or not silent.size:
+            return doubt
+        return f"bus {self.buses[silent[0]]} has no data in the second half of the window"
 
 
 def draw_donors(spec: ModelSpec, training: Examples, seed: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from stvs_learn import paper
 from stvs_learn.examples import Examples
 from stvs_learn.labels import CLASS_NAMES
 from stvs_learn.models.backend import keras, tf
@@ -13,7 +14,6 @@ from stvs_learn.models.fixed_window import FixedWindowModel, draw_donors
 from stvs_learn.models.spec import Hyperparameters, ModelSpec, Recipe
 from stvs_learn.models.trainer import Schedule, default_schedule, paper_schedule, train_network
 
-SMALL_GRID = 20  # buses: up to here a layer has 64 units, as for the paper's IEEE 9, and above it 128
 BATCH = 512  # windows that a prediction holds at a time
 WHITENING_FLOOR = 0.01  # pu: patterns across the buses that are smaller than this are not magnified
 SIDE_WEIGHT = 1.0
@@ -41,7 +41,7 @@ class NeuralModel(FixedWindowModel):
 
     @classmethod
     def train(cls, spec: ModelSpec, training: Examples, validation: Examples, recipe: Recipe) -> Self:
-        usual = {"units": 64 if len(spec.grid_buses or spec.buses) <= SMALL_GRID else 128, "filter_length": 3}
+        usual = {"units": paper.units(len(spec.grid_buses or spec.buses)), "filter_length": 3}
         spec = spec.replace(hyperparameters={key: usual[key] for key in cls.GRID} | spec.hyperparameters)
         donors = draw_donors(spec, training, recipe.seed)
         model = cls(spec, _fit_scaling(donors) | {"donors": donors}, recipe.seed)

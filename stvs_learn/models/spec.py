@@ -1,6 +1,6 @@
 """What a model is (`ModelSpec`, saved with it) and how it is trained (`Recipe`)."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
@@ -31,9 +31,6 @@ class ModelSpec(Settings):
     def feed(self) -> bool:
         """Whether training covered what a PMU reports, and not only the simulator's exact samples."""
         return self.measurement.feed_share > 0
-
-    def replace(self, **changes: Any) -> "ModelSpec":
-        return ModelSpec(**(dict(self) | changes))
 
 
 class Recipe(Settings):

@@ -40,7 +40,7 @@ class Svm(ClassicalModel):
 
     @staticmethod
     def evaluate(arrays: Arrays, features: np.ndarray) -> np.ndarray:
-        """A class's score is its chance of winning both duels. The scores rank well, but are not calibrated."""
+        """A class's score is its chance of winning both duels. The scores are not calibrated."""
         kernel = np.exp(-arrays["gamma"] * cdist(features, arrays["support"], "sqeuclidean"))
         margins = _ODDS_SLOPE * (kernel @ arrays["duels"] + arrays["intercept"])
         scores = np.zeros((len(features), len(CLASS_NAMES)))

@@ -1,0 +1,38 @@
+"""python -m stvs_learn.label: a dataset's class mix, example plots and labels."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from stvs_learn.options import RuleOption
+from stvs_sim.cli import run
+
+
+def main(
+    dataset: Annotated[Path, Argument(help="A file that stvs_sim.sweep wrote.")],
+    out: Annotated[
+        Path | None,
+        Option(help="The labels' netCDF file; the plot goes beside it.", show_default="labels/ by the dataset"),
+    ] = None,
+    rule: RuleOption = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that hold something else.")] = False,
+) -> None:
+    """Label each run as unstable, stable or FIDVR, print the class mix, and draw an example of each class."""
+    from stvs_learn.labels import LabelRule, label_dataset
+    from stvs_learn.paper import class_counts
+    from stvs_learn.report.text import describe_mix
+    from stvs_learn.saving import check_labels_destination, save_labels
+    from stvs_sim.dataset import open_dataset
+
+    out = out or dataset.parent / "labels" / f"{dataset.stem}.nc"
+    with open_dataset(dataset) as runs:
+        check_labels_destination(out, dataset, overwrite)
+        labelled = label_dataset(runs, LabelRule.parse(rule or ()))
+        print(describe_mix(labelled.label.values, class_counts(runs.attrs.get("network"))))
+        plot = save_labels(labelled, out)
+    print(f"Labels: {out}\nExamples: {plot}")
+
+
+if __name__ == "__main__":
+    run(main)

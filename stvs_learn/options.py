@@ -1,0 +1,19 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+RuleOption = Annotated[
+    list[str] | None,
+    Option(
+        "--rule",
+        metavar="KEY=VALUE",
+        help="Change the label rule: deviation_floor, low_voltage, settle_time or tvsi_limit. Repeatable.",
+    ),
+]
+SeedOption = Annotated[int, Option(help="Fixes the split, the starting weights and the noise.")]
+EpochsOption = Annotated[int | None, Option(help="The most epochs that a network trains for.")]
+PaperRecipeOption = Annotated[
+    bool, Option("--paper-recipe", help="Train networks as in the paper: 200 epochs of Adam in batches of 32.")
+]

@@ -1,0 +1,99 @@
+"""Running whatever a study's folder still lacks."""
+
+import logging
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from stvs_learn import paper
+from stvs_learn.examples import Examples, read_examples, split
+from stvs_learn.labels import class_mix, label_dataset, typical_runs
+from stvs_learn.studies import CASES
+from stvs_learn.studies.cases import JOBS, Candidate
+from stvs_learn.studies.plan import Plan
+from stvs_learn.studies.store import Key, Store
+from stvs_learn.training import spec_for
+from stvs_sim.dataset import open_dataset
+from stvs_sim.errors import StvsError
+
+log = logging.getLogger(__name__)
+
+LONGEST_WINDOW = 0.5  # s, of any model in any case
+FEW_TEST_RUNS = 2000
+
+
+def run_study(dataset: Path, contingency: Path | None, plan: Plan, folder: Path) -> Store:
+    """Work out each result of `plan` that `folder` lacks. All input is checked before any training."""
+    if "transfer" in plan.cases and contingency is None:
+        raise StvsError("the transfer case needs a sweep with an outage: add --contingency DATASET.")
+    seed, outage = plan.recipe.seed, None
+    with open_dataset(dataset) as runs:
+        specs = [spec_for([runs], name, rule=plan.rule, recipe=plan.recipe) for name in plan.models]
+        widest = specs[0].replace(window=LONGEST_WINDOW)
+        examples = read_examples([runs], widest)
+        intact = split(examples, seed)
+        about = {"network": str(runs.attrs.get("network", "")), "dataset": _describe(dataset, runs, examples)}
+        about |= {"typical_runs": _typical_runs(runs, examples, plan), "machine": _machine()}
+    settings: dict[str, Any] = {
+        "dataset": examples.fingerprint,
+        "rule": plan.rule.model_dump(),
+        "recipe": plan.recipe.model_dump(),
+    }
+    if contingency is not None and "transfer" in plan.cases:
+        few = paper.transfer_runs(len(widest.buses)) if plan.labelled_runs is None else plan.labelled_runs
+        with open_dataset(contingency) as runs:
+            changed = read_examples([runs], widest)
+            about["contingency"] = _describe(contingency, runs, changed)
+        _refuse_shared_runs(examples, changed)
+        outage = split(changed, seed, few)
+        settings |= {"contingency": changed.fingerprint, "labelled_runs": few}
+        if len(outage.test) < FEW_TEST_RUNS:
+            log.warning(f"warning: {contingency} leaves only {len(outage.test):,} runs to test a transfer on.")
+
+    store = Store(folder)
+    with store.claimed(settings, about):
+        if done := len(store.results()):
+            log.info(f"Keeping the {done} results in {folder}.")
+        for spec in specs:
+            candidate = Candidate(spec, plan, intact, outage, store.model_folder(spec.name))
+            for case in plan.cases:
+                for setting, work in JOBS[case](candidate):
+                    if not store.has(key := Key(case, spec.name, setting)):
+                        store.put(key, metrics := work())
+                        title = f"Case {CASES[case]}, {case} {setting}".strip()
+                        log.info(f"{title}, {spec.name}: {metrics['accuracy']:.2%}")
+        store.write_table()
+    return store
+
+
+def _refuse_shared_runs(intact: Examples, changed: Examples) -> None:
+    if shared := np.isin(changed.table.digest.values, intact.table.digest.values).sum():
+        raise StvsError(
+            f"{changed.source} shares {shared:,} runs with {intact.source}, so the transfer case would test "
+            "on training data. Sweep it with grid.outages and another --seed."
+        )
+
+
+def _describe(path: Path, runs: xr.Dataset, examples: Examples) -> dict[str, Any]:
+    outages = np.unique(runs.outages.values).tolist() if "outages" in runs else []
+    return {
+        "file": path.name,
+        "runs": runs.sizes["scenario"],
+        "buses": runs.sizes["bus"],
+        "class_counts": class_mix(examples.labels).runs.tolist(),
+        "outages": outages[0] if len(outages) == 1 else "drawn for each run" if outages else "",
+    }
+
+
+def _typical_runs(runs: xr.Dataset, examples: Examples, plan: Plan) -> dict[str, Any]:
+    some = np.flatnonzero(np.isin(runs.scenario.values, examples.table.scenario.values[:300]))
+    typical = typical_runs(label_dataset(runs.isel(scenario=some), plan.rule))
+    return typical.assign(voltage=typical.voltage.astype(float).round(4)).to_dict()
+
+
+def _machine() -> str:
+    return f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"

@@ -1,0 +1,122 @@
+"""A study's folder: what it was run on, and one file for each finished result."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from stvs_learn import paper
+from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.metrics import Metrics
+from stvs_learn.models import MODELS
+from stvs_learn.studies import CASES
+from stvs_sim.errors import StvsError
+from stvs_sim.files import replacing
+
+FORMAT_VERSION = 1
+_LOCK = ".lock"
+
+
+class Key(NamedTuple):
+    case: str
+    model: str
+    setting: str = ""
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.table_path = folder / "results.csv"
+        self._manifest_path = folder / "study.json"
+
+    def model_folder(self, name: str) -> Path:
+        return self.folder / "models" / name
+
+    @contextmanager
+    def claimed(self, settings: Mapping[str, Any], about: Mapping[str, Any]) -> Iterator[None]:
+        """Hold the folder for one study, refusing to mix results that come from different `settings`."""
+        others = self.folder.exists() and any(not file.name.startswith(".") for file in self.folder.iterdir())
+        if others and not self._manifest_path.is_file():
+            raise StvsError(f"{self.folder} holds files and is not a study. Give --out a new or empty folder.")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.folder / _LOCK, timeout=0):
+                earlier = self.manifest() if self._manifest_path.is_file() else {"settings": {}, "about": {}}
+                for name, value in settings.items():
+                    if (was := earlier["settings"].get(name, value)) != value:
+                        raise StvsError(
+                            f"{self.folder} holds a study with another {name} ({was}, not {value}). "
+                            "Choose another --out, or delete that folder."
+                        )
+                merged = {"settings": earlier["settings"] | settings, "about": earlier["about"] | about}
+                _write_json(self._manifest_path, {"format_version": FORMAT_VERSION} | merged)
+                yield
+        except Timeout:
+            raise StvsError(f"another study is writing to {self.folder}. Wait, or change --out.") from None
+
+    def manifest(self) -> dict[str, Any]:
+        manifest = _read_json(self._manifest_path, "format_version", "settings", "about")
+        if manifest["format_version"] != FORMAT_VERSION:
+            raise StvsError(
+                f"{self.folder} has format_version {manifest['format_version']}, and this release reads "
+                f"{FORMAT_VERSION}. Upgrade the package, or choose another --out."
+            )
+        return manifest
+
+    def has(self, key: Key) -> bool:
+        return self._path(key).is_file()
+
+    def put(self, key: Key, metrics: Metrics) -> None:
+        _write_json(self._path(key), key._asdict() | metrics)
+        self.write_table()
+
+    def write_table(self) -> None:
+        with replacing(self.table_path) as scratch:
+            self.table().to_csv(scratch, index=False)
+
+    def results(self) -> dict[Key, Metrics]:
+        """The finished results, in the order of the cases, their settings and the models."""
+        stored = (_read_json(file, *Key._fields, "accuracy") for file in self.folder.glob("results/*.json"))
+        results = {Key(*map(result.get, Key._fields)): result for result in stored}
+        known = (key for key in results if key.case in CASES and key.model in MODELS)
+        order = sorted(known, key=lambda key: (CASES[key.case], key.setting, list(MODELS).index(key.model)))
+        return {key: results[key] for key in order}
+
+    def table(self) -> pd.DataFrame:
+        """A row for each result. No text from the user's files is in it, so a spreadsheet finds no formula."""
+        network = self.manifest()["about"]["network"]
+        return pd.DataFrame([_row(key, metrics, network) for key, metrics in self.results().items()])
+
+    def _path(self, key: Key) -> Path:
+        return self.folder / "results" / f"{'_'.join(filter(None, key))}.json"
+
+
+def _row(key: Key, metrics: Metrics, network: str) -> dict[str, Any]:
+    row: dict[str, Any] = key._asdict()
+    for name in ("accuracy", "missed_instability", "false_alarm"):
+        row[name] = metrics[name]
+        row[f"{name}_low"], row[f"{name}_high"] = metrics[f"{name}_interval"]
+    plain = "precision", "recall", "f1", "decided_after", "test_size", "train_seconds", "test_seconds"
+    return (
+        row
+        | {name: metrics.get(name) for name in plain}
+        | {f"recall_{name}": metrics["per_class"][name]["recall"] for name in CLASS_NAMES}
+        | {"paper_accuracy": paper.accuracy(network, key.case, key.setting, key.model)}
+    )
+
+
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(content) + "\n", encoding="utf-8")
+
+
+def _read_json(path: Path, *required: str) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        return content | {name: content[name] for name in required}
+    except (ValueError, KeyError, TypeError) as error:
+        raise StvsError(f"{path} is damaged ({error!r}). Delete it, and run the study again.") from error

@@ -1,0 +1,57 @@
+"""python -m stvs_learn.study: the paper's five case studies, and a report."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from stvs_learn.models import MODELS
+from stvs_learn.options import EpochsOption, PaperRecipeOption, RuleOption, SeedOption
+from stvs_learn.studies import CASES
+from stvs_sim.cli import run
+
+
+def main(
+    dataset: Annotated[Path, Argument(help="A file that stvs_sim.sweep wrote.")],
+    contingency: Annotated[
+        Path | None, Option(help="A sweep of the same grid with an outage, for the transfer case.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="The study's folder.", show_default="studies/DATASET")] = None,
+    cases: Annotated[str, Option(help=f"Some of {','.join(CASES)}, or of I to V.")] = "all",
+    models: Annotated[str, Option(help=f"Some of {','.join(MODELS)}.")] = "all",
+    noise: Annotated[float, Option(help="The noise case's standard deviation, in pu.")] = 0.01,
+    labelled_runs: Annotated[
+        int | None,
+        Option(help="The runs that the transfer case learns from.", show_default="260; 340 above 20 buses"),
+    ] = None,
+    rule: RuleOption = None,
+    epochs: EpochsOption = None,
+    seed: SeedOption = 0,
+    paper_recipe: PaperRecipeOption = False,
+) -> None:
+    """Compare the models on clean, noisy and missing data, other windows and an outage.
+
+    Each result is saved as it finishes. Run the command again to resume, or to add cases or models.
+    """
+    from stvs_learn.labels import LabelRule
+    from stvs_learn.models.spec import Recipe
+    from stvs_learn.report.html import write_report
+    from stvs_learn.report.text import describe_results
+    from stvs_learn.studies.plan import Plan, choose_cases, choose_models
+    from stvs_learn.studies.runner import run_study
+
+    plan = Plan(
+        cases=choose_cases(cases, has_contingency=contingency is not None),
+        models=choose_models(models),
+        noise=noise,
+        labelled_runs=labelled_runs,
+        rule=LabelRule.parse(rule or ()),
+        recipe=Recipe(seed=seed, epochs=epochs, paper=paper_recipe),
+    )
+    store = run_study(dataset, contingency, plan, out or Path("studies", dataset.stem))
+    print(describe_results(store.table()))
+    print(f"Results: {store.table_path}\nReport: {write_report(store)}")
+
+
+if __name__ == "__main__":
+    run(main)
