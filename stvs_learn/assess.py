@@ -49,6 +49,7 @@ def main(
     report = _Report(json_lines, plots, overwrite)
     if client:
         classifier.warm_up()
+        log.info(f"Connecting to {source}.")
         monitor = Monitor(classifier, source, channel_map)
         watched = report.console.is_terminal and not json_lines
         view = live_view(report.console, monitor) if watched else nullcontext(lambda: None)

@@ -3,9 +3,9 @@
 import tomllib
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from stvs_learn.online.channels import Unit
 from stvs_sim.errors import StvsError, suggest
@@ -22,14 +22,6 @@ class Scale(BaseModel):
     base_kv: float | None = Field(default=None, gt=0, le=2000, strict=True)  # nominal, line to line
     unit: Annotated[Unit | None, BeforeValidator(lambda u: _UNIT_SPELLINGS.get(str(u).lower(), u))] = None
     to_neutral: bool | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggest(key, cls.model_fields)}")
-        return given
 
 
 class BusEntry(Scale):
@@ -55,8 +47,11 @@ class ChannelMap(Scale):
         except ValidationError as error:
             problem = error.errors()[0]
             key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
-            text = problem["msg"].removeprefix("Value error, ")
-            raise StvsError(": ".join(filter(None, (str(path), key, text)))) from None
+            text = f"{problem['msg']}, not {problem['input']!r:.60}."
+            if problem["type"] == "extra_forbidden":
+                known = (BusEntry if len(problem["loc"]) > 1 else cls).model_fields
+                text = f"unknown key. {suggest(str(problem['loc'][-1]), known)}"
+            raise StvsError(f"{path}: {key}: {text}") from None
 
     def scale_of(self, bus: int) -> Scale:
         entries = self.bus.get(bus, self), self

@@ -25,9 +25,9 @@ def about_source(model: "Model", rate: float, other_buses: Sequence[int]) -> str
     """What speaks against every verdict on a source of `rate` frames a second, or ""."""
     if foreign := sorted(set(other_buses) - set(model.spec.grid_buses or other_buses)):
         return f"the source has bus {list_buses(foreign)}, which the model's grid has not"
-    if rate < _RATE_TOLERANCE * model.rate:
+    if rate < _RATE_TOLERANCE * model.lowest_rate:
         return (
-            f"the source gives {rate:.0f} frames a second, and the model needs {model.rate:g}: "
+            f"the source gives {rate:.0f} frames a second, and the model needs {model.lowest_rate:g}: "
             f"train one with `fit --rate {rate:.0f}`"
         )
     if not model.spec.feed:

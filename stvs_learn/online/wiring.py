@@ -53,6 +53,8 @@ class Wiring:
             scaled = values.astype(np.float32) * self._factors
             if len(self._starts) < len(self.columns):
                 scaled = np.add.reduceat(scaled, self._starts, axis=1)
+        if len(self._places) > 1:  # no fault takes every bus to exactly 0, but archives fill gaps so
+            scaled[~(scaled > 0).any(axis=1)] = np.nan
         voltage = np.full((len(values), len(self.buses)), np.nan, np.float32)
         voltage[:, self._places] = np.where(np.isfinite(scaled), scaled, np.nan)
         return voltage

@@ -35,7 +35,7 @@ def test_the_window_is_the_one_that_training_cuts(model, frames_of):
     recording = frames_of("fidvr")
     (assessment,) = assess_recording(model, recording)
     window = cut_window(
-        recording.time, recording.voltage, 1.1, recording.voltage[0], model.rate, model.frames
+        recording.time, recording.voltage, 1.1, assessment.event.prefault, model.rate, model.frames
     )
     assert assessment.verdict.probabilities == pytest.approx(model.probabilities(window[None])[0])
 
@@ -78,7 +78,7 @@ def test_the_verdict_comes_with_the_frame_at_which_the_model_commits(model, fram
         (lambda r: with_frames(r, np.r_[:20, 62:200]), "no frame came"),
         (lambda r: with_frames(r, np.r_[:64, 68:200]), "frames at the clearing are missing"),
         (
-            lambda r: changed(changed(r, np.s_[67:90, :3], np.nan), np.s_[69:90:2], np.nan),
+            lambda r: changed(changed(r, np.s_[67:80, :3], np.nan), np.s_[69:80:2], np.nan),
             "values are missing",
         ),
         (lambda r: with_frames(r, np.s_[::2]), "fit --rate 30"),

@@ -80,6 +80,7 @@ SAVED_FORMS = {
     "iso with a zone": dated("%Y-%m-%d %H:%M:%S,%f+01:00"),
     "day first": dated("%d.%m.%Y %H:%M:%S.%f"),
     "month first": dated("%m/%d/%Y %I:%M:%S.%f %p"),
+    "month names": dated("%d %b %Y %H:%M:%S.%f"),
     "time of day": dated("%H:%M:%S.%f"),
     "date and time": dated("%d/%m/%Y|%H:%M:%S.%f").replace("|", ",").replace("time", "Date,Time"),
     "powerfactory": "All calculations;Bus 4;Bus 7\n"
@@ -120,9 +121,9 @@ def test_a_map_covers_names_that_say_nothing(read):
 
 
 def test_unreadable_cells_and_missing_rows_are_gaps(read, caplog):
-    cells = ["0.06,,1\n", "0.08,#DIV/0!,1\n", "0.1,inf,1\n", "0.12,-9999,1\n"]
+    cells = ["0.06,,1\n", "0.08,#DIV/0!,1\n", "0.1,inf,1\n", "0.12,-9999,1\n", "0.14,0,0\n"]
     recording = read(edited(lambda rows: rows[:4] + cells + rows[12:]), buses=(7, 4, 9))
-    assert np.flatnonzero(np.isnan(recording.voltage[:, 1])).tolist() == [3, 4, 5, 6]
+    assert np.flatnonzero(np.isnan(recording.voltage[:, 1])).tolist() == [3, 4, 5, 6, 7]
     assert np.isnan(recording.voltage[:, 2]).all()
     assert recording.rate == pytest.approx(50)
     assert "line 6: '#DIV/0!' in column '4' is not a number" in caplog.text
@@ -162,7 +163,7 @@ def test_unreadable_cells_and_missing_rows_are_gaps(read, caplog):
         (table(), 'time = "clock"', "no column 'clock'"),
         (table(), 'bus.4.channels = "44"', r"names the channel '44', which is not there. Did you mean '4'"),
         (table(), 'bus.4.channels = "4"\nbus.7.channels = "4"', "has twice"),
-        (table(), "[bus.4]\nbase = 1", r"bus\.4: unknown key 'base'. Did you mean 'base_kv'"),
+        (table(), "[bus.4]\nbase = 1", r"bus\.4\.base: unknown key. Did you mean 'base_kv'"),
         (table(), "[bus.four]", r"map\.toml: bus\.four"),
         (table(), "base_kv = 345000", "base_kv.*2000"),
         (table(), "base_kv = 0,48", "not valid TOML"),

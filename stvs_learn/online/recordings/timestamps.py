@@ -63,7 +63,7 @@ def from_text(texts: pd.Series, where: str) -> tuple[np.ndarray, datetime | None
 def _formats(texts: pd.Series) -> set[str]:
     if re.match(r"\d{4}[-/]?\d\d[-/]?\d\d", texts.iloc[0]):
         return {"ISO8601"}
-    date, _, clock = texts.iloc[0].partition(" ")
+    date, clock = re.split(r" (?=\d+:)|$", texts.iloc[0], maxsplit=1)
     with warnings.catch_warnings(action="ignore"):  # pandas remarks when only one order fits
         orders = {guess_datetime_format(date, dayfirst=order) for order in (False, True)} - {None}
     clock_form = "%I:%M:%S.%f %p" if clock.upper().endswith("M") else "%H:%M:%S.%f"
