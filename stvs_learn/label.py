@@ -13,7 +13,9 @@ def main(
     dataset: Annotated[Path, Argument(help="A file that stvs_sim.sweep wrote.")],
     out: Annotated[
         Path | None,
-        Option(help="The labels' netCDF file; the plot goes beside it.", show_default="labels/ by the dataset"),
+        Option(
+            help="The labels' netCDF file; the plot goes beside it.", show_default="labels/ by the dataset"
+        ),
     ] = None,
     rule: RuleOption = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that hold something else.")] = False,

@@ -28,10 +28,12 @@ _ROUNDING = 1e-6  # keeps a value that is exactly on a threshold there, in float
 
 
 class LabelRule(Settings):
-    deviation_floor: float = Field(0.10, ge=0, lt=1)  # a smaller relative deviation counts as 0 in TVSI
-    low_voltage: float = Field(0.9, gt=0, le=1.5)  # pu
-    settle_time: float = Field(4.0, ge=0)  # s after clearing, from which no bus may be low
-    tvsi_limit: float = Field(4.0, ge=0)  # above it, a recovery is delayed
+    deviation_floor: float = Field(
+        default=0.10, ge=0, lt=1
+    )  # a smaller relative deviation counts as 0 in TVSI
+    low_voltage: float = Field(default=0.9, gt=0, le=1.5)  # pu
+    settle_time: float = Field(default=4.0, ge=0)  # s after clearing, from which no bus may be low
+    tvsi_limit: float = Field(default=4.0, ge=0)  # above it, a recovery is delayed
 
     @classmethod
     def parse(cls, changes: Iterable[str]) -> "LabelRule":
@@ -42,7 +44,7 @@ class LabelRule(Settings):
             if key not in cls.model_fields:
                 raise StvsError(f"--rule {change}: expected KEY=VALUE. {suggest(key, cls.model_fields)}")
             values[key] = value
-        return cls(**values)
+        return cls().replace(**values)
 
 
 DEFAULT_RULE = LabelRule()
@@ -103,7 +105,7 @@ def labelled_blocks(runs: xr.Dataset, rule: LabelRule) -> Iterator[xr.Dataset]:
     if (end := float(runs.time[-1])) < rule.settle_time - _ROUNDING:
         raise StvsError(
             f"{source} ends {end:g} s after clearing, and the label rule looks at the voltages from "
-            f"{rule.settle_time:g} s on. Sweep with a longer sweep.duration, or add --rule settle_time=SECONDS."
+            f"{rule.settle_time:g} s on. Raise sweep.duration, or add --rule settle_time=SECONDS."
         )
     low_before = 0
     for block in blocks(runs[["voltage", "prefault_voltage", "status", "lost_synchronism"]]):

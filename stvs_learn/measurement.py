@@ -14,8 +14,10 @@ _SHORTEST_FRAME = 1 / 60  # s: a faster feed is no sharper, since the PMU's filt
 
 class Measurement(Settings):
     # A feed has a random frame phase, a misplaced clearing instant, a PMU filter's blur and FEED_NOISE.
-    feed_share: float = Field(0.0, ge=0, le=1)  # of the windows; the others hold the exact samples
-    noise: float = Field(0.0, ge=0, le=0.2)  # pu, standard deviation of the noise added to every window
+    feed_share: float = Field(default=0.0, ge=0, le=1)  # of the windows; the others hold the exact samples
+    noise: float = Field(
+        default=0.0, ge=0, le=0.2
+    )  # pu, standard deviation of the noise added to every window
 
 
 EXACT = Measurement()

@@ -15,5 +15,6 @@ RuleOption = Annotated[
 SeedOption = Annotated[int, Option(help="Fixes the split, the starting weights and the noise.")]
 EpochsOption = Annotated[int | None, Option(help="The most epochs that a network trains for.")]
 PaperRecipeOption = Annotated[
-    bool, Option("--paper-recipe", help="Train networks as in the paper: 200 epochs of Adam in batches of 32.")
+    bool,
+    Option("--paper-recipe", help="Train networks as in the paper: 200 epochs of Adam in batches of 32."),
 ]

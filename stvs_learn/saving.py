@@ -33,7 +33,9 @@ def check_labels_destination(path: Path, dataset: Path, overwrite: bool) -> None
     if not overwrite and not holds_labels(path):
         for file in (path, path.with_suffix(".png")):
             if file.exists():
-                raise StvsError(f"{file} exists, and is not from labelling. Add --overwrite, or change --out.")
+                raise StvsError(
+                    f"{file} exists, and is not from labelling. Add --overwrite, or change --out."
+                )
 
 
 def save_labels(labelled: xr.Dataset, path: Path) -> Path:

@@ -97,7 +97,9 @@ def spec_for(
     return spec
 
 
-def _fault_durations(datasets: Sequence[xr.Dataset], known: Sequence[float] = ()) -> tuple[float, ...] | None:
+def _fault_durations(
+    datasets: Sequence[xr.Dataset], known: Sequence[float] = ()
+) -> tuple[float, float] | None:
     durations = np.concatenate([known, *(np.ravel(runs.get("fault_duration", ())) for runs in datasets)])
     return (np.nanmin(durations), np.nanmax(durations)) if np.isfinite(durations).any() else None
 

@@ -5,7 +5,7 @@ pickles, which run code when opened.
 """
 
 from abc import abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -63,7 +63,7 @@ class ClassicalModel(FixedWindowModel):
         labels = np.concatenate([self.classify(old).argmax(axis=1), training.labels])
         kept = self.arrays | {"donors": draw_donors(self.spec, training, recipe.seed)}
 
-        def refit(old_weight: float) -> Self:
+        def refit(old_weight: float) -> Any:
             weights = np.where(np.arange(len(labels)) < len(old), old_weight, 1.0)
             solved = self.solve(features, labels, weights, self.spec.hyperparameters, recipe.seed)
             return type(self)(self.spec, kept | solved)

@@ -38,7 +38,7 @@ class FixedWindowModel(Model):
         ]
 
     def _doubt_about(self, window: np.ndarray) -> str:
-        silent = np.flatnonzero(np.isnan(window[1 + self.frames // 2 :]).all(axis=0))
+        silent = np.flatnonzero(~np.isfinite(window[1 + self.frames // 2 :]).any(axis=0))
         if (doubt := doubt_about(window)) or not silent.size:
             return doubt
         return f"bus {self.buses[silent[0]]} has no data in the second half of the window"

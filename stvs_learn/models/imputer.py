@@ -25,8 +25,8 @@ class NeighbourImputer:
         gappy = ~np.isfinite(windows).all(axis=(1, 2))
         if not gappy.any():
             return windows
-        partial = windows[gappy]
-        present = np.isfinite(partial)
+        present = np.isfinite(windows[gappy])
+        partial = np.where(present, windows[gappy], self._centre)
         estimate = self._donors[self._neighbours(partial, present)].mean(axis=1)
         if self._anchored:
             estimate[:, 1:] += _bridge(partial[:, 1:] - estimate[:, 1:], present[:, 1:])
@@ -35,7 +35,7 @@ class NeighbourImputer:
         return filled
 
     def _neighbours(self, partial: np.ndarray, present: np.ndarray) -> np.ndarray:
-        known = np.where(present, partial - self._centre, 0).reshape(len(partial), -1)
+        known = (partial - self._centre).reshape(len(partial), -1)
         mask = present.reshape(known.shape).astype(np.float32)
         distance = mask @ self._squares.T - 2 * known @ self._flat.T  # less a term that no donor changes
         count = min(NEIGHBOURS, len(self._donors))

@@ -77,7 +77,7 @@ def train_network(
                 totals += learn(tensors(chunk, rng), rates).numpy()
                 seen += len(chunk)
             same_errors = np.random.default_rng(seed + 1)
-            checked = sum(check(tensors(chunk, same_errors)).numpy() for chunk in validation.chunks())
+            checked = np.sum([check(tensors(chunk, same_errors)) for chunk in validation.chunks()], axis=0)
             row = (epoch + 1, *(totals / len(training)), *(checked / len(validation)))
             history.append(
                 dict(zip(("epoch", "loss", "accuracy", "val_loss", "val_accuracy"), row, strict=True))

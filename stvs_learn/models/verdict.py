@@ -10,6 +10,7 @@ from stvs_learn.labels import Label
 
 MAX_GAP_SHARE = 0.7
 PLAUSIBLE_PREFAULT = (0.7, 1.3)  # pu
+HIGHEST_VOLTAGE = 3.0  # pu
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ def doubt_about(window: np.ndarray) -> str:
     low, high = PLAUSIBLE_PREFAULT
     if (odd := window[0][(window[0] < low) | (window[0] > high)]).size:
         return f"a pre-fault voltage of {odd[0]:.4g} is not a healthy per-unit value"
-    if (gaps := np.isnan(window[1:]).mean()) > MAX_GAP_SHARE:
+    present = np.isfinite(window[1:])
+    if (highest := window[1:].max(where=present, initial=0)) > HIGHEST_VOLTAGE:
+        return f"a voltage of {highest:.4g} is not a per-unit value"
+    if (gaps := np.mean(~present)) > MAX_GAP_SHARE:
         return f"{gaps:.0%} of the window's values are missing"
     return ""

@@ -45,7 +45,9 @@ def write_report(store: Store) -> Path:
 
 
 def _figures(store: Store, cases: dict[str, pd.DataFrame]) -> dict[str, Figure]:
-    figures = {"trajectories": plots.trajectories(xr.Dataset.from_dict(store.manifest()["about"]["typical_runs"]))}
+    figures = {
+        "trajectories": plots.trajectories(xr.Dataset.from_dict(store.manifest()["about"]["typical_runs"]))
+    }
     if "base" in cases:
         base = {key.model: metrics for key, metrics in store.results().items() if key.case == "base"}
         figures["confusion"] = plots.confusion_matrices({name: base[name]["confusion"] for name in base})
@@ -62,7 +64,7 @@ def _figures(store: Store, cases: dict[str, pd.DataFrame]) -> dict[str, Figure]:
 
 
 def _ranking(base: pd.DataFrame) -> dict[str, list[str]]:
-    """The models from best to worst, here and in the paper, and those that the test cannot tell from the best."""
+    """The models from best to worst, here and in the paper, and those within reach of the best."""
     ours = base.sort_values("accuracy", ascending=False, kind="stable")
     shared = ours.dropna(subset="paper_accuracy")
     return {

@@ -44,7 +44,9 @@ def trajectories(typical: xr.Dataset) -> Figure:
             panel.plot(run.time, run.voltage, color=_CLASS_COLOURS[label], linewidth=0.7, alpha=0.6)
             panel.axhline(rule.low_voltage, color="0.3", linewidth=0.8, linestyle="--")
             panel.fill_between([rule.settle_time, float(run.time[-1])], rule.low_voltage, color="0.92")
-            panel.set_title(f"{CLASS_TITLES[label]}: scenario {int(run.scenario)}, TVSI {float(run.tvsi):.1f}")
+            panel.set_title(
+                f"{CLASS_TITLES[label]}: scenario {int(run.scenario)}, TVSI {float(run.tvsi):.1f}"
+            )
     axes[0].set_ylabel("Bus voltage (pu)")
     return figure
 

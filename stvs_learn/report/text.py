@@ -27,7 +27,9 @@ def describe_mix(labels: np.ndarray, paper_counts: Sequence[int] | None) -> str:
 
 
 def describe_metrics(spec: ModelSpec, metrics: Metrics) -> str:
-    classes = pd.DataFrame(metrics["confusion"], list(CLASS_NAMES), [f"called {name}" for name in CLASS_NAMES])
+    classes = pd.DataFrame(
+        metrics["confusion"], list(CLASS_NAMES), [f"called {name}" for name in CLASS_NAMES]
+    )
     for measure in ("recall", "precision"):
         classes[measure] = [percent(metrics["per_class"][name][measure]) for name in CLASS_NAMES]
     rows = {

@@ -56,7 +56,9 @@ def noise(candidate: Candidate) -> Jobs:
 
 def missing(candidate: Candidate) -> Jobs:
     def with_gaps(share: float) -> Metrics:
-        return evaluate(candidate.base.model, candidate.intact.test, candidate.plan.recipe.seed, missing=share)
+        return evaluate(
+            candidate.base.model, candidate.intact.test, candidate.plan.recipe.seed, missing=share
+        )
 
     yield from ((f"{share:g}", partial(with_gaps, share)) for share in MISSING_SHARES)
 

@@ -15,7 +15,7 @@ from stvs_sim.errors import StvsError, suggest
 class Plan(Settings):
     cases: tuple[str, ...] = tuple(CASES)
     models: tuple[str, ...] = tuple(MODELS)
-    noise: float = Field(0.01, gt=0, le=0.2)  # pu
+    noise: float = Field(default=0.01, gt=0, le=0.2)  # pu
     labelled_runs: int | None = None  # for the transfer case; None takes the paper's number
     rule: LabelRule = DEFAULT_RULE
     recipe: Recipe = Recipe()

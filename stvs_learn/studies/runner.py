@@ -52,7 +52,9 @@ def run_study(dataset: Path, contingency: Path | None, plan: Plan, folder: Path)
         outage = split(changed, seed, few)
         settings |= {"contingency": changed.fingerprint, "labelled_runs": few}
         if len(outage.test) < FEW_TEST_RUNS:
-            log.warning(f"warning: {contingency} leaves only {len(outage.test):,} runs to test a transfer on.")
+            log.warning(
+                f"warning: {contingency} leaves only {len(outage.test):,} runs to test a transfer on."
+            )
 
     store = Store(folder)
     with store.claimed(settings, about):

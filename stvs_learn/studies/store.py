@@ -41,7 +41,9 @@ class Store:
         """Hold the folder for one study, refusing to mix results that come from different `settings`."""
         others = self.folder.exists() and any(not file.name.startswith(".") for file in self.folder.iterdir())
         if others and not self._manifest_path.is_file():
-            raise StvsError(f"{self.folder} holds files and is not a study. Give --out a new or empty folder.")
+            raise StvsError(
+                f"{self.folder} holds files and is not a study. Give --out a new or empty folder."
+            )
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(self.folder / _LOCK, timeout=0):
@@ -81,13 +83,13 @@ class Store:
     def results(self) -> dict[Key, Metrics]:
         """The finished results, in the order of the cases, their settings and the models."""
         stored = (_read_json(file, *Key._fields, "accuracy") for file in self.folder.glob("results/*.json"))
-        results = {Key(*map(result.get, Key._fields)): result for result in stored}
+        results = {Key(*(result[name] for name in Key._fields)): result for result in stored}
         known = (key for key in results if key.case in CASES and key.model in MODELS)
         order = sorted(known, key=lambda key: (CASES[key.case], key.setting, list(MODELS).index(key.model)))
         return {key: results[key] for key in order}
 
     def table(self) -> pd.DataFrame:
-        """A row for each result. No text from the user's files is in it, so a spreadsheet finds no formula."""
+        """A row for each result. It has no text from the user's files, which could hide a formula."""
         network = self.manifest()["about"]["network"]
         return pd.DataFrame([_row(key, metrics, network) for key, metrics in self.results().items()])
 

@@ -1,6 +1,11 @@
+import logging
+import sys
+from importlib import import_module
+
 import numpy as np
 import pytest
 
+from stvs_sim.cli import run
 from stvs_sim.dataset import MISSING_VOLTAGE, assemble
 
 TIMES = np.arange(-20, 501) / 100
@@ -54,3 +59,20 @@ def dataset_file(runs, tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "toy.nc"
     runs.to_netcdf(path)
     return path
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs `python -m stvs_learn.NAME ...` in this process, in `tmp_path`. Gives (status, out, err)."""
+
+    def invoke(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            run(import_module(f"stvs_learn.{name}").main)
+        return stop.value.code or 0, *capsys.readouterr()
+
+    monkeypatch.chdir(tmp_path)
+    for package in ("stvs_sim", "stvs_learn"):
+        monkeypatch.setattr(logging.getLogger(package), "handlers", [])
+        monkeypatch.setattr(logging.getLogger(package), "propagate", True)
+    return invoke
