@@ -41,7 +41,6 @@ class AndesFile:
         self.system = andes.System(default_config=True, no_undill=True, no_output=True)
         self.settings: dict[tuple[str, str], Any] = {}
         self.records: dict[str, list[Record]] = {}  # by model: those switched on, with every parameter
-        self.switched_off: set[tuple[str, Any]] = set()  # group and idx
         self.units: dict[tuple[str, Any], Generator] = {}  # by the group and idx of the machine or converter
         for name, rows in tables.items():
             self._load(name.strip(), rows)
@@ -80,8 +79,6 @@ class AndesFile:
                 given = self._complete(model, given, where)
             if given.pop("u", 1):
                 self.records.setdefault(model.class_name, []).append({"idx": position + 1} | given)
-            else:
-                self.switched_off.add((model.group, given.get("idx")))
 
     def _complete(self, model: Any, given: Record, where: str) -> Record:
         """The record with ANDES's defaults and its corrections of impossible values."""
@@ -178,7 +175,7 @@ class AndesFile:
                     id=str(static.get("subidx", 1)).upper(),
                     power=complex(static["p0"] * share, static["q0"] * source.get("gammaq", 1.0)),
                     set_point=static["v0"],
-                    mva=source.get("Sn", static["Sn"]),
+                    mva=source["Sn"],
                     pmin=static["pmin"] * share,
                     pmax=static["pmax"] * share,
                     is_slack=model.class_name == "Slack",
@@ -201,7 +198,9 @@ class AndesFile:
 
     def read_dynamics(self, consent: Consent) -> Dynamics:
         """The records of the generators that `equipment` still has, once those have their names."""
-        dynamics, kept, ignored = Dynamics(), set(), set()
+        dynamics = Dynamics()
+        kept: set[tuple[str, Any]] = set()
+        ignored: set[tuple[str, Any]] = set()
         for model, record in self._in_groups(_SOURCE_GROUPS + _CONTROLLER_GROUPS):
             name, key = model.class_name, (model.group, record["idx"])
             record = {field: value for field, value in record.items() if field not in ("coi", "coi2")}

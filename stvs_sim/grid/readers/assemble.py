@@ -3,15 +3,22 @@
 import cmath
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import networkx as nx
 
 from stvs_sim.errors import StvsError
 from stvs_sim.grid.readers.consent import Consent
-from stvs_sim.grid.readers.equipment import SWITCH_IMPEDANCE, Branch, Dynamics, Equipment, Generator, Shunt
+from stvs_sim.grid.readers.equipment import (
+    SWITCH_IMPEDANCE,
+    Branch,
+    Dynamics,
+    Equipment,
+    Generator,
+    Load,
+    Shunt,
+)
 from stvs_sim.grid.readers.stored_solution import adopt_stored_solution
-from stvs_sim.grid.readers.turbine_limits import narrow_dispatch_limits
 from stvs_sim.grid.records import Grid, Record
 
 
@@ -26,12 +33,9 @@ def prepare(equipment: Equipment, consent: Consent) -> None:
     adopt_stored_solution(equipment, consent)
     for generator in equipment.generators:
         generator.terminal = _add_step_up(equipment, generator) if generator.step_up[0] else generator.bus
-    for units in (equipment.loads, equipment.generators):
-        for unit, name in zip(units, _names([(unit.bus,) for unit in units]), strict=True):
-            unit.name = name
-    ends = [(branch.bus1, branch.bus2) for branch in equipment.branches]
-    for branch, name in zip(equipment.branches, _names(ends), strict=True):
-        branch.name = name
+    _name(equipment.loads, [(load.bus,) for load in equipment.loads])
+    _name(equipment.generators, [(generator.bus,) for generator in equipment.generators])
+    _name(equipment.branches, [(branch.bus1, branch.bus2) for branch in equipment.branches])
 
 
 def assemble(equipment: Equipment, dynamics: Dynamics, consent: Consent) -> Grid:
@@ -80,7 +84,7 @@ def assemble(equipment: Equipment, dynamics: Dynamics, consent: Consent) -> Grid
                 if isinstance(value, float) and not math.isfinite(value):
                     raise StvsError(f"{equipment.source}: {model} {record['idx']} has no number for {key}.")
     internal = [number for number, bus in equipment.buses.items() if bus.internal]
-    grid = Grid(
+    return Grid(
         equipment.base_mva,
         equipment.frequency,
         devices | dynamics.devices,
@@ -88,8 +92,6 @@ def assemble(equipment: Equipment, dynamics: Dynamics, consent: Consent) -> Grid
         internal,
         consents,
     )
-    narrow_dispatch_limits(grid)
-    return grid
 
 
 def _keep_main_island(equipment: Equipment, consent: Consent) -> None:
@@ -98,9 +100,9 @@ def _keep_main_island(equipment: Equipment, consent: Consent) -> None:
     references += [("a load", load.bus) for load in equipment.loads]
     references += [("a shunt", shunt.bus) for shunt in equipment.shunts]
     references += [("a generator", generator.bus) for generator in equipment.generators]
-    for device, bus in references:
+    for kind, bus in references:
         if bus not in buses:
-            raise StvsError(f"{equipment.source}: {device} is at bus {bus}, which the bus data lack.")
+            raise StvsError(f"{equipment.source}: {kind} is at bus {bus}, which the bus data lack.")
 
     graph: nx.Graph = nx.Graph()
     graph.add_nodes_from(number for number, bus in buses.items() if bus.in_service)
@@ -125,7 +127,7 @@ def _keep_main_island(equipment: Equipment, consent: Consent) -> None:
     for branch in equipment.branches:
         equipment.shunts += map(Shunt, (branch.bus1, branch.bus2), branch.end_shunts)
     equipment.shunts = [shunt for shunt in equipment.shunts if shunt.admittance]
-    units = [*equipment.loads, *equipment.generators]
+    units: list[Load | Generator] = [*equipment.loads, *equipment.generators]
     equipment.loads, equipment.generators = [], []
     for unit in units:
         equipment.add(unit, unit.bus in main)
@@ -145,12 +147,12 @@ def _add_step_up(equipment: Equipment, generator: Generator) -> int:
     return terminal
 
 
-def _names(places: Sequence[tuple[int, ...]]) -> Iterator[str]:
+def _name(devices: Sequence[Load | Generator | Branch], places: Sequence[tuple[int, ...]]) -> None:
     """Names such as 16-17 for the first device at some buses, and 16-17#2 for the next."""
     seen: Counter[frozenset[int]] = Counter()
-    for buses in places:
+    for device, buses in zip(devices, places, strict=True):
         seen[key := frozenset(buses)] += 1
-        yield "-".join(map(str, buses)) + f"#{seen[key]}" * (seen[key] > 1)
+        device.name = "-".join(map(str, buses)) + f"#{seen[key]}" * (seen[key] > 1)
 
 
 def _line_record(branch: Branch) -> Record:

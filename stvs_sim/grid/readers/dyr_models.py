@@ -160,7 +160,7 @@ def _electrical_controls(values: Record, site: Site) -> None:
 
 
 def _tabled_controls(values: Record, site: Site) -> None:
-    """PSS/E ends a table of current limits at a pair of zeros. ANDES wants four rising points, or has no limit."""
+    """PSS/E ends a table of current limits at a pair of zeros. ANDES needs four rising points."""
     _electrical_controls(values, site)
     for axis in "pq":
         points = [(values[f"V{axis}{point}"], values[f"I{axis}{point}"]) for point in "1234"]

@@ -73,7 +73,7 @@ class Foreign:
 
 @dataclass
 class Equipment:
-    """What is switched on in a network file. `idle` has the bus and id of the generators and loads that are not."""
+    """What is switched on in a network file. `idle` has the bus and id of each unit that is not."""
 
     source: str
     base_mva: float

@@ -91,7 +91,7 @@ def convert_pandapower(net: Any, source: str, consent: Consent) -> Equipment:
 
 
 def _bus_numbers(net: Any) -> dict[int, int]:
-    """By index: the buses' names if they are distinct whole numbers, as in pandapower's own cases, else the index."""
+    """By index: the buses' names if they are distinct whole numbers, and otherwise the index itself."""
     names = [str(name).removesuffix(".0") for name in net.bus.name]
     named = all(name.isdecimal() for name in names) and len(set(map(int, names))) == len(names)
     return dict(zip(net.bus.index, map(int, names if named else net.bus.index), strict=True))

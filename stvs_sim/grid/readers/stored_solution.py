@@ -42,26 +42,26 @@ def adopt_stored_solution(equipment: Equipment, consent: Consent) -> None:
                     Shunt(bus, drawn.conjugate() / abs(equipment.buses[bus].voltage) ** 2)
                 )
 
-    if solved and (
-        moved := sum(
-            abs(abs(equipment.buses[unit.bus].voltage) - unit.set_point) > SOLVED_WITHIN
-            for unit in equipment.generators
-        )
-    ):
-        logger.info(
-            "%s: %d generators hold their solved voltage, not their set point.", equipment.source, moved
-        )
+    _hold_voltages(equipment, solved)
+
+
+def _hold_voltages(equipment: Equipment, solved: bool) -> None:
     held: dict[int, float] = {}
+    moved = 0
     for generator in equipment.generators:
         bus = equipment.buses[generator.bus]
-        generator.set_point = held.setdefault(
-            generator.bus, abs(bus.voltage) if solved else generator.set_point
-        )
-        if generator.set_point <= 0:
+        voltage = held.setdefault(generator.bus, abs(bus.voltage) if solved else generator.set_point)
+        if voltage <= 0:
             raise StvsError(
                 f"{equipment.source}: the generator at bus {generator.bus} has no voltage set point."
             )
-        bus.voltage = cmath.rect(generator.set_point, cmath.phase(bus.voltage))
+        moved += abs(voltage - generator.set_point) > SOLVED_WITHIN
+        generator.set_point, bus.voltage = voltage, cmath.rect(voltage, cmath.phase(bus.voltage))
+    if moved:
+        whose = "solved voltage" if solved else "bus's first set point"
+        logger.info(
+            "%s: %d generators hold their %s, not their own set point.", equipment.source, moved, whose
+        )
 
 
 def _balance(equipment: Equipment) -> tuple[dict[int, complex], dict[int, float]]:
