@@ -7,14 +7,16 @@ if TYPE_CHECKING:
     from stvs_sim.case import load_case
     from stvs_sim.dataset import open_dataset
     from stvs_sim.errors import StvsError
+    from stvs_sim.runner import simulate
 
-__all__ = ["StvsError", "load_case", "open_dataset"]
+__all__ = ["StvsError", "load_case", "open_dataset", "simulate"]
 
 # Imported on first use, so that `--help` and stvs_learn load neither ANDES nor Numba.
 _MODULE_OF = {
     "StvsError": "errors",
     "load_case": "case",
     "open_dataset": "dataset",
+    "simulate": "runner",
 }
 
 

@@ -80,6 +80,10 @@ class GridSpec(Table):
     relax_limits: tuple[str, ...] = ()
 
     @property
+    def network_name(self) -> str:
+        return Path(self.network).name
+
+    @property
     def files(self) -> list[Path]:
         """The files that the grid is read from: the user's, or a bundled grid's dynamic data."""
         if self.network in BUNDLED_NETWORKS:
@@ -216,7 +220,9 @@ class Renewable(Table):
 
 
 class Case(Table):
-    name: str = "case"  # names the dataset; the file's stem when omitted
+    name: Annotated[str, Field(pattern=r"^[^/\\:]+$")] = (
+        "case"  # names the dataset; the file's stem when omitted
+    )
     grid: GridSpec = GridSpec()
     sweep: Sweep = Sweep()
     load: Load = Load()
@@ -228,6 +234,14 @@ class Case(Table):
         given = self.model_dump()
         given["sweep"] |= {key: value for key, value in changes.items() if value is not None}
         return _validate(given, self.name)
+
+    def portable_json(self) -> str:
+        """The whole case, with files by name alone, so that a shared dataset does not reveal folders."""
+        names = {
+            "network": self.grid.network_name,
+            "dynamics": self.grid.dynamics and Path(self.grid.dynamics).name,
+        }
+        return self.model_copy(update={"grid": self.grid.model_copy(update=names)}).model_dump_json()
 
     def input_hashes(self) -> dict[str, str]:
         """The SHA-256 of each file that the grid is read from."""

@@ -8,10 +8,13 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` if the block succeeds, and vanishes otherwise."""
+def replacing(path: Path, folder: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` if the block succeeds, and vanishes otherwise.
+
+    It lies beside `path`, or in `folder`, which must be on the same disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    scratch = (folder or path.parent) / f".{path.name}.{uuid.uuid4().hex[:8]}.tmp"
     try:
         yield scratch
         with scratch.open("r+b") as written:

@@ -1,0 +1,92 @@
+"""Writes expression graphs as the source of Numba kernels.
+
+The source holds only numbers and names from model classes. Nothing in it comes from a user's file.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from stvs_sim.codegen import layout
+from stvs_sim.codegen.dynamics import STEP, Port
+from stvs_sim.codegen.graph import Node, Varies, walk
+from stvs_sim.codegen.stepping import SECOND_STAGE
+
+_HEADER = '''"""Kernels for plants of {title}, generated from the equations of those ANDES models."""
+
+from math import inf, nan
+
+from stvs_sim.codegen.lanes import absolute, atan2, cos, exp, load, log, neg, sin, spread, sqrt, store, where
+'''
+_INFIX = ("+", "-", "*", "/", "<", "<=", "==")
+_LONGEST_INLINED = 60  # characters
+
+
+class Emitter:
+    """Builds one family's module, and learns on the way which rows and constants each plant needs."""
+
+    def __init__(self, title: str, ports: list[Port], stored: list[Node]) -> None:
+        self.title, self.ports = title, ports
+        # A plant's rows hold the `stored` symbols, then the values that change only with the scenario.
+        self.rows: dict[Node, int] = {node: row for row, node in enumerate(stored)}
+        self.constants: dict[Node, int] = {}
+        self._bodies: dict[str, list[str]] = {}
+
+    def kernel(self, name: str, updates: Mapping[Node, Node], additions: list[tuple[int, int, Node]]) -> None:
+        """Add a kernel that replaces stored symbols, and adds values to (port, row of the bus)."""
+        roots = [*updates.values(), *(node for _, _, node in additions)]
+        nodes = walk(roots, stop=lambda node: node.varies < Varies.IN_TIME)
+        uses = Counter(
+            [*roots, *(arg for node in nodes if node.varies == Varies.IN_TIME for arg in node.args)]
+        )
+        lines = [f"bus{port} = ports[{len(self.ports)} * plant + {port}]" for port in range(len(self.ports))]
+        text: dict[Node, str] = {}
+        for node in nodes:
+            expression = self._expression(node, text)
+            computed = node.varies == Varies.IN_TIME and node.op != "symbol"
+            if node.op == "literal" or (computed and uses[node] == 1 and len(expression) <= _LONGEST_INLINED):
+                text[node] = (
+                    f"({expression})" if node.op in _INFIX or expression.startswith("-") else expression
+                )
+            else:
+                known = node.name.lower().replace(".", "_").replace(" ", "")
+                text[node] = (
+                    known if node.varies == Varies.IN_TIME and known else f"{known or 't'}_{len(lines)}"
+                )
+                lines.append(f"{text[node]} = {expression}")
+        for target, node in updates.items():
+            value = text[node] if node.varies > Varies.BY_PLANT else f"spread({text[node]})"
+            lines.append(f"store(rows, row + {self.rows[target]}, {value})  # {target.name}")
+        for port, row, node in additions:
+            lines.append(f"store(grid, bus{port} + {row}, load(grid, bus{port} + {row}) + {text[node]})")
+        self._bodies[name] = lines
+
+    def source(self) -> str:
+        parts = [_HEADER.format(title=self.title)]
+        for name, lines in self._bodies.items():
+            first = f"row, constant = {len(self.rows)} * plant, {len(self.constants)} * plant"
+            body = "".join(f"        {line}\n" for line in (first, *lines))
+            parts.append(
+                f"def {name}(rows, constants, ports, count, grid):\n    for plant in range(count):\n{body}"
+            )
+        return "\n\n".join(parts)
+
+    def _expression(self, node: Node, text: Mapping[Node, str]) -> str:
+        if node.varies == Varies.NEVER:
+            return repr(node.value)
+        if node.varies == Varies.BY_PLANT:
+            return f"constants[constant + {self.constants.setdefault(node, len(self.constants))}]"
+        if node.varies == Varies.BY_SCENARIO or node in self.rows:
+            return f"load(rows, row + {self.rows.setdefault(node, len(self.rows))})"
+        if node.op == "symbol":
+            return f"load(grid, {self._grid_row(node)})"
+        args = [text[arg] for arg in node.args]
+        if node.op in ("at_limit", "angle"):
+            return args[0]
+        return f" {node.op} ".join(args) if node.op in _INFIX else f"{node.op}({', '.join(args)})"
+
+    def _grid_row(self, node: Node) -> str:
+        places = {STEP: str(layout.STEP), SECOND_STAGE: str(layout.SECOND_STAGE)}
+        for index, port in enumerate(self.ports):
+            rows = {port.magnitude: layout.MAGNITUDE, port.cosine: layout.COSINE, port.sine: layout.SINE}
+            places |= {symbol: f"bus{index} + {row}" for symbol, row in rows.items()}
+        return places[node]

@@ -1,0 +1,78 @@
+"""Loads grid records into an ANDES System, which knows our models and reads no ambient configuration."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import andes
+from andes.core import DataParam
+
+from stvs_sim.devices import MODELS
+from stvs_sim.devices.corrections import correct_equations
+from stvs_sim.grid.records import Grid, Record
+
+logging.getLogger("andes").addHandler(logging.NullHandler())
+
+
+def build_system(grid: Grid, devices: Mapping[str, Iterable[Record]] | None = None) -> Any:
+    """A System that holds `devices` (by default, the grid's), with no code generated and not yet set up."""
+    system = andes.System(default_config=True, no_undill=True, no_output=True)
+    system.config.mva, system.config.freq = grid.base_mva, grid.frequency
+    for model in system.models.values():
+        correct_equations(model)
+    for model_class in MODELS:
+        model = model_class(system, None)
+        model.unit = DataParam(info="position among the grid's units")
+        setattr(system, model.class_name, model)
+        system.models[model.class_name] = model
+        system.groups[model.group].add_model(model.class_name, model)
+
+    devices = grid.devices if devices is None else devices
+    kilovolts = {bus["idx"]: bus["Vn"] for bus in devices["Bus"]}
+    for name, records in devices.items():
+        for record in records:
+            known = {key: value for key, value in record.items() if key in system.models[name].params}
+            # ANDES's default bases would rescale what is already on the system's.
+            if name == "Line":
+                known |= {"Sn": grid.base_mva, "Vn1": kilovolts[known["bus1"]], "Vn2": kilovolts[known["bus2"]]}
+            elif name == "Shunt":
+                known |= {"Sn": grid.base_mva, "Vn": kilovolts[known["bus"]]}
+            system.add(name, known)
+    _correct_converter_data(system)
+    return system
+
+
+def link(system: Any) -> None:
+    """The part of `System.setup` that needs no generated code: references and per-unit conversion."""
+    system.collect_ref()
+    system._list2array()
+    system.link_ext_param()
+    system.find_devices()
+    system.calc_pu_coeff()
+
+
+def _correct_converter_data(system: Any) -> None:
+    """Make the limits and gains of the WECC converter models mean what their specification says."""
+
+    def scale(model: Any, names: Iterable[str], factors: list[float]) -> None:
+        for name in names:
+            values = getattr(model, name).v
+            values[:] = [value * factor for value, factor in zip(values, factors, strict=True)]
+
+    # ANDES leaves these on the converter's base, and applies rate limits to T dx/dt and not to dx/dt.
+    size = {}
+    for converter in (system.REGCA1, system.REGCP1):
+        size |= {idx: mva / system.config.mva for idx, mva in zip(converter.idx.v, converter.Sn.v, strict=True)}
+        scale(converter, ("Lvpl1", "Rrpwr"), [size[idx] for idx in converter.idx.v])
+        scale(converter, ("Rrpwr", "Iqrmax", "Iqrmin"), [lag or 1.0 for lag in converter.Tg.v])
+    for controls in (system.REECA1, system.REECB1):
+        sizes = [size.get(idx, 1.0) for idx in controls.reg.v]
+        currents = ("Kqv", "Iqh1", "Iql1", "Iqfrz", "Kvp", "Kvi")
+        scale(controls, [name for name in currents if _unconverted(controls, name)], sizes)
+        scale(controls, [name for name in ("Kqp", "Kqi") if _unconverted(controls, name)], [1 / each for each in sizes])
+        scale(controls, ("dPmax", "dPmin"), [controls.config.tpfilt] * controls.n)
+
+
+def _unconverted(model: Any, name: str) -> bool:
+    bases = ("power", "ipower", "current")
+    return name in model.params and not any(map(model.params[name].get_property, bases))

@@ -1,0 +1,17 @@
+"""The arguments that `sweep` and `verify` share."""
+
+from typing import Annotated
+
+import typer
+
+CaseName = Annotated[
+    str, typer.Argument(metavar="CASE", help="A TOML case file, or a bundled name such as ieee9 or ne39.")
+]
+Seed = Annotated[int | None, typer.Option(help="Replaces the case's sweep.seed.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Worker processes. [default: one for each core]")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a key of the case: 'load.motor_share=[0.5,0.8]'."
+    ),
+]

@@ -1,0 +1,119 @@
+"""Finished batches on disk, and the netCDF file that is made from them.
+
+Workers compress trajectories into the file's own chunks, so that writing it is only a copy.
+"""
+
+import io
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+import netCDF4
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from stvs_sim.dataset import CHUNK_SCENARIOS, COORDINATES, FORMAT_VERSION, VARIABLES, stored_attrs
+from stvs_sim.files import replacing
+
+_TABLE_CHUNK = 1024  # scenarios
+
+
+def _is_trajectory(name: str) -> bool:
+    return "time" in VARIABLES[name].dims
+
+
+def pack(arrays: Mapping[str, NDArray], total: int) -> bytes:
+    """A batch as an .npz archive, with each trajectory variable as chunks named `variable/index`.
+
+    `total` is the number of scenarios in the dataset, which no chunk may exceed.
+    """
+    members, rows = {}, min(CHUNK_SCENARIOS, total)
+    for name, values in arrays.items():
+        values = np.asarray(values, VARIABLES[name].dtype)
+        if not _is_trajectory(name) or not values.size:
+            members[name] = values
+            continue
+        for index, first in enumerate(range(0, len(values), CHUNK_SCENARIOS)):
+            chunk = values[first : first + CHUNK_SCENARIOS]
+            # HDF5's shuffle and deflate filters, which every netCDF reader has.
+            planes = np.zeros((values.itemsize, rows * values[0].size), dtype=np.uint8)
+            for byte, plane in enumerate(planes):
+                plane[: chunk.size] = chunk.reshape(-1).view(np.uint8)[byte :: values.itemsize]
+            members[f"{name}/{index}"] = np.frombuffer(isal_zlib.compress(planes, 1), dtype=np.uint8)
+    archive = io.BytesIO()
+    np.savez(archive, allow_pickle=False, **members)
+    return archive.getvalue()
+
+
+def is_whole(batch: Path) -> bool:
+    try:
+        with zipfile.ZipFile(batch) as archive:
+            return archive.testzip() is None
+    except (OSError, zipfile.BadZipFile, EOFError, NotImplementedError, RuntimeError):
+        return False
+
+
+def write_dataset(
+    path: Path,
+    folder: Path,
+    batches: list[tuple[int, Path]],
+    coords: Mapping[str, Any],
+    attrs: Mapping[str, Any],
+) -> None:
+    """Build the dataset in `folder`, and put it in place in one step.
+
+    `batches` gives the first scenario and the file of each.
+    """
+    with np.load(batches[0][1]) as members:
+        names = dict.fromkeys(member.partition("/")[0] for member in members)
+    for stale in folder.glob("*.tmp"):
+        stale.unlink()
+    with replacing(path, folder) as scratch:
+        try:
+            _create(scratch, names, coords, attrs)
+            with h5py.File(scratch, "r+") as file:
+                variables = {name: file[name] for name in names}
+                for first, batch in batches:
+                    _copy(batch, first, variables)
+        except RuntimeError as error:  # how HDF5 reports a full disk
+            raise OSError(f"{path} could not be written: {error}") from error
+
+
+def _create(path: Path, names: Iterable[str], coords: Mapping[str, Any], attrs: Mapping[str, Any]) -> None:
+    with netCDF4.Dataset(path, "w") as file:
+        file.setncatts({"format_version": FORMAT_VERSION, **attrs})
+        for name, values in coords.items():
+            field = COORDINATES[name]
+            file.createDimension(name, len(values))
+            variable = file.createVariable(name, field.dtype, field.dims)
+            variable.setncatts(field.attrs)
+            variable[:] = np.asarray(values, dtype=object if field.dtype is str else field.dtype)
+        for name in names:
+            field, attributes = VARIABLES[name], stored_attrs(name)
+            rows = CHUNK_SCENARIOS if _is_trajectory(name) else _TABLE_CHUNK
+            chunk = [
+                min(rows, len(coords["scenario"])),
+                *(max(len(coords[dim]), 1) for dim in field.dims[1:]),
+            ]
+            file.createVariable(
+                name,
+                np.int8 if field.dtype is np.bool_ else field.dtype,
+                field.dims,
+                fill_value=attributes.pop("_FillValue", None),
+                chunksizes=chunk,
+                compression=None if field.dtype is str else "zlib",
+                complevel=1,
+            ).setncatts(attributes | ({"dtype": "bool"} if field.dtype is np.bool_ else {}))
+
+
+def _copy(batch: Path, first: int, variables: Mapping[str, h5py.Dataset]) -> None:
+    with np.load(batch) as members:
+        for member, values in members.items():
+            name, _, chunk = member.partition("/")
+            if chunk:
+                variables[name].id.write_direct_chunk((first + int(chunk) * CHUNK_SCENARIOS, 0, 0), values)
+            elif values.size:
+                variables[name][first : first + len(values)] = values.astype(variables[name].dtype)

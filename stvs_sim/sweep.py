@@ -1,0 +1,41 @@
+"""The command that runs a case's scenarios into a netCDF dataset."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stvs_sim.cli import run
+from stvs_sim.options import CaseName, Jobs, Overrides, Seed
+
+
+def main(
+    case_name: CaseName,
+    n: Annotated[int | None, typer.Option("--n", help="Replaces the case's sweep.scenarios.")] = None,
+    seed: Seed = None,
+    out: Annotated[Path | None, typer.Option(help="The dataset to write. [default: data/NAME.nc]")] = None,
+    jobs: Jobs = None,
+    engine: Annotated[str, typer.Option(help="compiled, or andes for ANDES's own solver.")] = "compiled",
+    overrides: Overrides = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing dataset.")] = False,
+) -> None:
+    """Simulate the faults of CASE and write their voltages as netCDF. A stopped sweep resumes when run again."""
+    started = time.perf_counter()
+    from stvs_sim.case import load_case
+    from stvs_sim.dataset import Status, open_dataset
+    from stvs_sim.runner import write_sweep
+
+    case = load_case(case_name, overrides or ()).with_sweep(scenarios=n, seed=seed)
+    path = out or Path("data", f"{case.name}.nc")
+    write_sweep(case, path, engine, jobs, scheduler, overwrite)
+    with open_dataset(path) as runs:
+        statuses = runs.status.values
+    counts = {status.name.lower().replace("_", " "): int((statuses == status).sum()) for status in Status}
+    summary = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    print(f"{path}: {len(statuses):,} runs ({summary}) in {time.perf_counter() - started:.1f} s")
+
+
+if __name__ == "__main__":
+    run(main)
