@@ -73,10 +73,9 @@ def tvsi(voltage: np.ndarray, prefault: np.ndarray, floor: float = 0.10) -> np.n
     """
     level = prefault[..., np.newaxis, :]
     with np.errstate(invalid="ignore", divide="ignore"):
-        deviation = np.abs(voltage - level) / level
-        samples = np.isfinite(deviation).sum(axis=(-2, -1))
+        deviation = (np.abs(voltage - level) / level).reshape(*voltage.shape[:-2], -1)
         counted = np.where(deviation >= floor - _ROUNDING, deviation, 0)
-        return 100 * counted.sum(axis=(-2, -1), dtype=np.float64) / samples
+        return 100 * counted.sum(axis=-1).astype(float) / np.isfinite(deviation).sum(axis=-1, dtype=np.int32)
 
 
 def recovery_times(times: np.ndarray, voltage: np.ndarray, low_voltage: float = 0.9) -> np.ndarray:

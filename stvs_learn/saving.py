@@ -1,6 +1,7 @@
 """Writing labels and trained models, with their plots, without costing the user a file."""
 
 import json
+from os import PathLike
 from pathlib import Path
 
 import pandas as pd
@@ -51,7 +52,7 @@ def save_labels(labelled: xr.Dataset, path: Path) -> Path:
     return plot
 
 
-def save_model(fitted: Fitted, folder: Path, overwrite: bool = False) -> None:
+def save_model(fitted: Fitted, folder: str | PathLike[str], overwrite: bool = False) -> None:
     """Write a model with its metrics and plots. The folder appears whole or not at all."""
     with layout.replacing_folder(Path(folder), overwrite) as scratch:
         layout.write_model(fitted.model, scratch)
