@@ -21,9 +21,9 @@ _CALM_LAGS = np.array([_STEP_TIME, 0.0985, 0.1485])  # s before a frame: where t
 _CALM_RATIO = 4.0  # a step down is this many times the movement before it
 _PREFAULT_SPAN = 0.2  # s
 _MIN_RISE = 0.04  # pu
-_MIN_RISE_SHARE = 0.2  # of the fault's depth
+_MIN_RISE_SHARE = 0.1  # of the fault's depth: stalled motors hold the voltage down after clearing
 _TOP_LAG = 0.0145  # s: a step up has ended when it gains under _TOP_SHARE of its height in this time
-_TOP_SHARE = 0.2
+_TOP_SHARE = 0.3
 _MAX_RISE_TIME = 0.0985  # s
 
 
@@ -123,9 +123,8 @@ class Detector:
     def _end(self, fault: Event, held: np.ndarray, frame: int) -> None:
         if self._rise:
             time, level = self._levels(held, frame)
-            top = int(level.argmax())
-            bottom = int(level[: top + 1].argmin())
-            past_half = level[bottom:] >= (level[bottom] + level[top]) / 2
+            bottom = int(level[:-1].argmin())  # the voltage may still have been falling at the foot
+            past_half = level[bottom:] >= (level[bottom] + level[bottom:].max()) / 2
             fault.cleared_at = float(time[bottom + past_half.argmax()])
         fault.ended_at = self._last_end = float(self._history.time[frame])
         self._fault = self._rise = None

@@ -72,6 +72,12 @@ def test_a_reclosing_onto_the_fault_is_a_second_event():
     assert second.prefault == pytest.approx(1)
 
 
+def test_a_small_step_amid_a_collapse_is_the_clearing():
+    time = np.arange(120) / 60
+    voltage = np.interp(time, [0.99, 1, 1.09, 1.1, 2], [1, 0.8, 0.3, 0.45, 0.2])[:, None]
+    assert [event.cleared_at for event in find_events(time, voltage)] == [pytest.approx(1.1)]
+
+
 def test_a_fault_that_stays_has_no_clearing():
     time = np.arange(300) / 60
     (event,) = find_events(time, 1 - sag(time, 1, 9, [0.9, 0.5]))
