@@ -165,7 +165,16 @@ class AirConditioner(Table):
         return band
 
 
-DEFAULT_MOTORS = {"pump": Motor()}
+_PUMP_TRIPS = (Trip(voltage=0.6, delay=0.5, share=0.2), Trip(voltage=0.7, delay=1.0, share=0.3))
+DEFAULT_MOTORS = {
+    "compressor": Motor(
+        share=0.2,
+        torque_exponent=0,
+        trips=(Trip(voltage=0.6, delay=0.2, share=0.2), Trip(voltage=0.7, delay=2.0, share=0.3)),
+    ),
+    "pump": Motor(share=0.5, trips=_PUMP_TRIPS),
+    "fan": Motor(share=0.3, inertia=0.5, trips=_PUMP_TRIPS),
+}
 
 
 class Load(Table):
@@ -173,6 +182,12 @@ class Load(Table):
     motor_share: FractionRange = (0.0, 0.8)
     motors: Annotated[dict[str, Motor], Field(max_length=8)] = DEFAULT_MOTORS
     air_conditioner: AirConditioner = AirConditioner()
+
+    @field_validator("motors", mode="before")
+    @classmethod
+    def _change_the_default_kinds(cls, given: Any) -> Any:
+        defaults = {name: motor.model_dump() for name, motor in DEFAULT_MOTORS.items()}
+        return _merge(defaults, given) if isinstance(given, dict) else given
 
     @property
     def total_weight(self) -> float:
@@ -251,16 +266,7 @@ class Case(Table):
 def load_case(source: str | PathLike[str], overrides: Iterable[str] = ()) -> Case:
     """Read a TOML case file or a bundled case's name. Each override is `dotted.key=TOML value`."""
     path = _find(source)
-    if path.stat().st_size > MAX_CASE_BYTES:
-        raise StvsError(f"{path} is over {MAX_CASE_BYTES:,} bytes, too large for a TOML case file.")
-    try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise StvsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        hint = " Write Windows paths with / or in 'single quotes'." if "\\" in str(error) else ""
-        raise StvsError(f"{path} is not valid TOML: {error}.{hint}") from error
-    given = _anchor_paths({"name": path.stem} | given, path.parent)
+    given = _read(path)
     for override in overrides:
         given = _merge(given, _anchor_paths(_parse_override(override), path.parent))
     case = _validate(given, str(path))
@@ -273,10 +279,33 @@ def load_case(source: str | PathLike[str], overrides: Iterable[str] = ()) -> Cas
     return case
 
 
-def _find(source: str | PathLike[str]) -> Path:
+def _read(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A case file's keys, laid over those of the case that it extends."""
+    if path.resolve() in extending:
+        raise StvsError(f"{path}: extends: the case extends itself.")
+    if path.stat().st_size > MAX_CASE_BYTES:
+        raise StvsError(f"{path} is over {MAX_CASE_BYTES:,} bytes, too large for a TOML case file.")
+    try:
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise StvsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise StvsError(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, numbers a decimal point, "
+            "and Windows paths 'single quotes'."
+        ) from error
+    base = (
+        _read(_find(str(given.pop("extends")), path.parent), (*extending, path.resolve()))
+        if "extends" in given
+        else {}
+    )
+    return _merge(base, _anchor_paths({"name": path.stem} | given, path.parent))
+
+
+def _find(source: str | PathLike[str], folder: Path = Path()) -> Path:
     bundled = {file.stem: file for file in sorted(BUNDLED_FOLDER.glob("*.toml"))}
-    if Path(source).is_file():
-        return Path(source)
+    if (folder / source).is_file():
+        return folder / source
     if str(source) in bundled:
         return bundled[str(source)]
     raise StvsError(f"{source} is neither a file nor a bundled case. {suggest(Path(source).stem, bundled)}")

@@ -15,7 +15,7 @@ from collections.abc import Collection
 
 from stvs_sim.codegen.algebra import Value, derivative, lift, where
 from stvs_sim.codegen.dynamics import STEP, Memory, State
-from stvs_sim.codegen.graph import Node, Varies, symbol
+from stvs_sim.codegen.graph import Node, Varies, substitute, symbol
 
 SECOND_STAGE = symbol("second_stage")
 
@@ -36,7 +36,8 @@ def half_step(
 
     updates: dict[Node, Node] = {}
     starts: dict[Node, Node] = {}
-    for node, state in by_node.items():
+    corrected: dict[Node, Node] = {}
+    for node, state in sorted(by_node.items(), key=lambda item: not item[1].stiff_with):
         if state.stiff_with:
             (other,) = set(state.stiff_with) - {node}
             first, second = state.stiff_with
@@ -49,7 +50,8 @@ def half_step(
         elif node in stiff:
             change = moved[node] + drive[node] / matrix(node, node)
         else:
-            change = gain * state.rate
+            # The first stage is a poor guess at a fast-turning pair, so its users take the second's.
+            change = gain * substitute([state.rate], corrected)[0]
         free = limited = middle[node] + change
         for bound, sign in state.limits:
             caught = limited > bound if sign > 0 else limited < bound
@@ -58,6 +60,8 @@ def half_step(
                 caught &= sign * lift(state.rate) >= 0
             limited = where(caught, bound, limited)
         updates[node] = limited.re
+        if state.stiff_with:
+            corrected[node] = where(SECOND_STAGE, limited, node).re
         updates[middle[node].re] = where(SECOND_STAGE, limited, 0.5 * (free + node)).re
         starts[node] = starts[middle[node].re] = state.start
     for memory in memories:

@@ -55,12 +55,11 @@ class AirConditioner(NortonLoad):
         self._run()
         self._open_contactors()
 
-        self.sagging = LessThan(self.vt, self.Vstall)
-        self.too_low = LessThan(self.vf, self.Vrst)
-        stalled = self.relay("stall", "sagging_z1", self.Tstall, RESPONSE)
-        restarted = self.relay("restart", "stall_travel_zu * too_low_z0", self.Trst, RESTART_SPREAD)
+        stalled = self.relay("stall", self.below("sagging", self.vt, self.Vstall), self.Tstall, RESPONSE)
+        recovered = f"(stall_waiting_z0 * (1 - {self.below('too_low', self.vf, self.Vrst)}))"
+        restarted = self.relay("restart", recovered, self.Trst, RESTART_SPREAD)
         g_a, q_a = self._compressors("a", stalled)
-        g_b, q_b = self._compressors("b", f"({stalled} - {restarted})")
+        g_b, q_b = self._compressors("b", f"{stalled} * (1 - {restarted})")
         self._define("g", "lf", f"closed * ((1 - Frst) * {g_a} + Frst * {g_b})")
         self._define("q", "q1", f"closed * ((1 - Frst) * {q_a} + Frst * {q_b})")
         self._define("drop", "abs(drop0)**2", "(1 + Rfdr * g + Xfdr * q)**2 + (Xfdr * g - Rfdr * q)**2")

@@ -3,7 +3,6 @@
 from typing import Any
 
 from andes.core import ConstService, NumParam, State
-from andes.core.discrete import LessThan
 from andes.core.observable import Observable
 
 from stvs_sim.devices.load import NortonLoad
@@ -62,10 +61,8 @@ class InductionMotor(NortonLoad):
         self.ir = Observable("gs * (v * cos(a) - er) - bs * (v * sin(a) - ei)")
         self.ii = Observable("gs * (v * sin(a) - ei) + bs * (v * cos(a) - er)")
 
-        self.low1 = LessThan(self.v, self.Vtr1)
-        self.low2 = LessThan(self.v, self.Vtr2)
-        first = self.relay("trip1", "low1_z1", self.Ttr1, TRIP_SPREAD)
-        second = self.relay("trip2", "low2_z1", self.Ttr2, TRIP_SPREAD)
+        first = self.relay("trip1", self.below("low1", self.v, self.Vtr1), self.Ttr1, TRIP_SPREAD)
+        second = self.relay("trip2", self.below("low2", self.v, self.Vtr2), self.Ttr2, TRIP_SPREAD)
         self.size = Observable(f"rating * (1 - Ftr1 * {first} - Ftr2 * {second})")
         self.draw(
             "size * gs", "size * bs + capacitors", "size * (gs * er - bs * ei)", "size * (gs * ei + bs * er)"

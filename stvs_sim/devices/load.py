@@ -7,6 +7,7 @@ from andes.core import NumParam, State
 from andes.core.discrete import LessThan
 
 RESET_RATE = 10  # a relay's timer runs back this many times faster than it ran up
+PICKUP_BAND = 0.01  # pu over which a relay picks up; a jump would make the timer's error first order
 
 
 class NortonLoad(ModelData, Model):
@@ -43,15 +44,24 @@ class NortonLoad(ModelData, Model):
         setattr(self, name, Limiter(signal, low, high, equal=False, allow_adjust=False, no_warn=True))
         return f"({name}_zu + {name}_zi * ({signal.name} - {low.name}) / ({high.name} - {low.name}))"
 
-    def relay(self, name: str, condition: str, delay: Any, travel: float) -> str:
-        """An expression that goes to 1 for good, within `travel` s, once `condition` has held for `delay`."""
-        timer, end = State(v_str="0", unit="s"), ConstService(f"{delay.name} + {travel}")
+    def below(self, name: str, voltage: Any, threshold: Any) -> str:
+        """An expression that is 1 up to `threshold`, and 0 just above it."""
+        top = ConstService(f"{threshold.name} + {PICKUP_BAND}")
+        setattr(self, f"{name}_top", top)
+        return f"(1 - {self.ramp(name, voltage, threshold, top)})"
+
+    def relay(self, name: str, condition: str, delay: Any, spread: float) -> str:
+        """The share of many relays that have acted, for good, as `condition` has held for their delays.
+
+        The delays run from `delay` to `spread` s more.
+        """
+        timer, end = State(v_str="0", unit="s"), ConstService(f"{delay.name} + {spread}")
         setattr(self, f"{name}_timer", timer)
         setattr(self, f"{name}_end", end)
         setattr(self, f"{name}_waiting", LessThan(timer, delay))
         setattr(self, f"{name}_floor", self.floor(timer))
-        timer.e_str = f"1 - {1 + RESET_RATE} * {name}_waiting_z1 * (1 - {condition})"
-        return self.ramp(f"{name}_travel", timer, delay, end)
+        timer.e_str = f"{condition} - {RESET_RATE} * {name}_waiting_z1 * (1 - {condition})"
+        return self.ramp(f"{name}_acting", timer, delay, end)
 
     @staticmethod
     def floor(state: Any) -> Any:

@@ -15,7 +15,7 @@ from stvs_sim.grid.network import Network
 
 PREFAULT_TIME = 0.1  # s recorded before the earliest fault
 FAST_UNTIL = 0.5  # s after clearing; until then the step is finer, and no run ends
-FAST_DIVISOR = 2
+FAST_DIVISOR = 4
 POLE_SLIP = math.pi  # rad: synchronism is lost once two rotors have turned this far against each other
 
 

@@ -56,7 +56,9 @@ def load_code(system: Any) -> None:
     for name, model in system.models.items():
         if model.n or name in ("BusFreq", "Fault", "Shunt"):  # these may still be added
             # ANDES's checksum leaves out observables.
-            key = code_cache.digest(model.get_md5(), *(str(each.e_str) for each in model.observables.values()))
+            key = code_cache.digest(
+                model.get_md5(), *(str(each.e_str) for each in model.observables.values())
+            )
             if key not in _generated:
                 _generated[key] = code_cache.import_source(_generated_source(model, key))
             modules[name] = _generated[key]
@@ -93,7 +95,9 @@ def _set_operating_point(devices: dict[str, list[Record]], point: OperatingPoint
         motor["p0"] = point.power[motor["unit"]].real
 
 
-def _add_fault(model: GridModel, devices: dict[str, list[Record]], scenario: Scenarios, point: OperatingPoints) -> None:
+def _add_fault(
+    model: GridModel, devices: dict[str, list[Record]], scenario: Scenarios, point: OperatingPoints
+) -> None:
     faulted = devices["Bus"][scenario.fault_bus]["idx"]
     if scenario.fault_line >= 0:
         line, share = devices["Line"][scenario.fault_line], float(scenario.fault_location)
@@ -109,15 +113,24 @@ def _add_fault(model: GridModel, devices: dict[str, list[Record]], scenario: Sce
             faulted = max(model.network.position) + 1
             devices["Bus"].append(devices["Bus"][ends[0]] | {"idx": faulted, "v0": abs(voltage), "a0": angle})
             charging = {"name": FAULTED, "g": line["g"] / 2, "b": line["b"] / 2}
-            devices["Shunt"] = devices.get("Shunt", []) + [charging | {"bus": line[end]} for end in ("bus1", "bus2")]
-            rest = {"bus1": faulted, "bus2": line["bus2"], "r": (1 - share) * line["r"], "x": (1 - share) * line["x"]}
+            devices["Shunt"] = devices.get("Shunt", []) + [
+                charging | {"bus": line[end]} for end in ("bus1", "bus2")
+            ]
+            rest = {
+                "bus1": faulted,
+                "bus2": line["bus2"],
+                "r": (1 - share) * line["r"],
+                "x": (1 - share) * line["x"],
+            }
             devices["Line"].append(rest)
             line |= {"bus2": faulted, "r": share * line["r"], "x": share * line["x"], "g": 0.0, "b": 0.0}
     impedance = complex(scenario.fault_impedance)
     devices["Fault"] = [{"bus": faulted, "tf": -1.0, "rf": impedance.real, "xf": impedance.imag}]
 
 
-def _remove_offline_plants(model: GridModel, devices: dict[str, list[Record]], point: OperatingPoints) -> None:
+def _remove_offline_plants(
+    model: GridModel, devices: dict[str, list[Record]], point: OperatingPoints
+) -> None:
     for program in model.programs:
         online = {member: point.online[units] for member, units in program.wiring.units.items()}
         running = np.any(list(online.values()), axis=0)
