@@ -31,7 +31,7 @@ Rows = Iterator[tuple[str, str]]
 
 
 def measure(workspace: Path, quick: bool) -> Rows:
-    training, unseen, epochs = (1000, 100, 3) if quick else (8000, 1000, 30)
+    training, unseen, epochs = (1000, 100, 3) if quick else (20_500, 2000, None)
     for grid in ("ieee9", "ne39"):
         case = stvs_sim.load_case(grid)
         sweep = stvs_sim.simulate(case, n=training, seed=0)
@@ -71,7 +71,8 @@ def latency(model: Model, runs: xr.Dataset) -> Rows:
     rng = np.random.default_rng(0)
     model.warm_up()
     for gaps in (0.0, 0.05):
-        verdict_seconds, frame_seconds = [], []
+        verdict_seconds: list[tuple[float, float]] = []
+        frame_seconds: list[tuple[float, float]] = []
         for index in range(runs.sizes["scenario"]):
             run = runs.isel(scenario=index).sel(time=slice(None, model.window + 0.1))
             recording = pmu_frames(run, RATE, lead=0.3, noise=NOISE, seed=rng)
@@ -81,10 +82,11 @@ def latency(model: Model, runs: xr.Dataset) -> Rows:
             for now, data in zip(
                 recording.time, [Frame(Kind.DATA, 1, body).encode() for body in bodies], strict=True
             ):
-                started = time.perf_counter()
+                wall, cpu = time.perf_counter(), time.process_time()
                 (frame,) = splitter.feed(data)
                 verdicts = monitor.take(Measurement(configuration, now, layout.decode(frame.body).phasors))
-                (verdict_seconds if verdicts else frame_seconds).append(time.perf_counter() - started)
+                spent = time.perf_counter() - wall, time.process_time() - cpu
+                (verdict_seconds if verdicts else frame_seconds).append(spent)
         what = f"{len(model.buses)} buses, {gaps:.0%} gaps"
         yield f"Last frame to verdict, {what}", _percentiles(verdict_seconds)
         yield f"Any other frame, {what}", _percentiles(frame_seconds)
@@ -143,7 +145,7 @@ def fuzzing(rounds: int) -> Rows:
                     altered = Layout(Configuration.decode(frame.body))
                     altered.decode(rng.bytes(altered.size))
         slowest = max(slowest, time.process_time() - started)
-    yield f"Codec, {rounds:,} damaged frames", f"no crash; the slowest took {1000 * slowest:.0f} ms of CPU"
+    yield f"Codec, {rounds:,} damaged frames", f"no crash; the slowest took {1000 * slowest:.1f} ms of CPU"
 
 
 def _damaged(data: bytes, rng: np.random.Generator) -> bytes:
@@ -158,6 +160,6 @@ def _damaged(data: bytes, rng: np.random.Generator) -> bytes:
     return data
 
 
-def _percentiles(seconds: list[float]) -> str:
-    median, tail = 1000 * np.percentile(seconds, [50, 99])
-    return f"{median:.2f} ms median, {tail:.2f} ms at the 99th percentile"
+def _percentiles(seconds: list[tuple[float, float]]) -> str:
+    (median, _), (tail, cpu_tail) = 1000 * np.percentile(seconds, [50, 99], axis=0)
+    return f"{median:.2f} ms median, {tail:.2f} ms at the 99th percentile ({cpu_tail:.2f} ms of CPU)"
