@@ -66,8 +66,10 @@ class Examples:
 
     def draw(self, size: int, seed: int) -> tuple["Examples", "Examples"]:
         """`size` examples drawn at random with the classes in proportion, and the others."""
+        counts = np.bincount(self.labels)
+        strata = np.where(counts[self.labels] > 1, self.labels, counts.argmax())  # one run cannot be split
         rest, drawn = train_test_split(
-            np.arange(len(self)), test_size=size, stratify=self.labels, random_state=seed
+            np.arange(len(self)), test_size=size, stratify=strata, random_state=seed
         )
         return self[drawn], self[rest]
 
@@ -86,37 +88,46 @@ class Split(NamedTuple):
     test: Examples
 
 
-def split(examples: Examples, seed: int, labelled_runs: int | None = None) -> Split:
-    """A stratified 80/10/10 split, or `labelled_runs` for training and validation and the rest for test."""
-    _check_enough(examples, examples.source)
+def split(examples: Examples, seed: int, labelled_runs: int | None = None, adapting: bool = False) -> Split:
+    """A stratified 80/10/10 split, or `labelled_runs` for training and validation and the rest for test.
+
+    An outage can all but remove a class, so when `adapting` a scarce class gets only a warning.
+    """
+    if len(examples) < MIN_RUNS:
+        raise StvsError(
+            f"{examples.source} has too few runs: {len(examples)} are valid and distinct, and training "
+            f"needs at least {MIN_RUNS}. Sweep with a larger --n."
+        )
     if labelled_runs is None:
         test, known = examples.draw(round(len(examples) / 10), seed)
     elif MIN_RUNS <= labelled_runs <= len(examples) - MIN_RUNS:
         known, test = examples.draw(labelled_runs, seed)
-        _check_enough(known, f"a draw of {labelled_runs:,} runs from {examples.source}")
     else:
         raise StvsError(
             f"{examples.source} has {len(examples):,} valid runs, too few to learn from {labelled_runs:,} "
             f"and test on the others: each part needs {MIN_RUNS}. Sweep more, or change --labelled-runs."
         )
+    _check_classes(known, adapting)
     validation, training = known.draw(round(len(known) / 9), seed)
     return Split(training, validation, test)
 
 
-def _check_enough(examples: Examples, what: str) -> None:
-    if len(examples) < MIN_RUNS:
+def _check_classes(known: Examples, adapting: bool) -> None:
+    counts = class_mix(known.labels).runs
+    scarce = counts[counts < MIN_RUNS_A_CLASS]
+    if scarce.empty:
+        return
+    mix = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+    problem = (
+        f"{known.source} has {'too few' if scarce.min() else 'no'} runs of the class {scarce.idxmin()!r} "
+        f"to learn from ({mix})"
+    )
+    if len(scarce) > 1 or not adapting:
         raise StvsError(
-            f"{what} has too few runs: {len(examples)} are valid and distinct, and training needs at least "
-            f"{MIN_RUNS}. Sweep with a larger --n."
-        )
-    counts = class_mix(examples.labels).runs
-    if counts.min() < MIN_RUNS_A_CLASS:
-        mix = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-        raise StvsError(
-            f"{what} has {'too few' if counts.min() else 'no'} runs of the class {counts.idxmin()!r} "
-            f"({mix}), and training needs at least {MIN_RUNS_A_CLASS} of each. Sweep with a larger --n, "
+            f"{problem}, and training needs at least {MIN_RUNS_A_CLASS} of each. Sweep with a larger --n, "
             "or widen load.motor_share or fault.duration."
         )
+    log.warning(f"warning: {problem}, so the adapted model may not know that class.")
 
 
 def read_examples(datasets: Sequence[xr.Dataset], spec: ModelSpec) -> Examples:

@@ -4,6 +4,8 @@ The paper is "Real-Time Short-Term Voltage Stability Assessment Using Combined T
 Network and Long Short-Term Memory Neural Network". Its data come from DIgSILENT PowerFactory.
 """
 
+import xarray as xr
+
 SMALL_GRID = 20  # buses: up to here a grid gets the paper's settings for IEEE 9, and above it New England's
 
 _CLASS_COUNTS = {"ieee9": (3514, 13401, 2535), "ne39": (4062, 12207, 4231)}  # section 4.3.1, in label order
@@ -20,13 +22,20 @@ _ACCURACY = {  # percent, by grid, case and setting; Tables 5, 6 and 7
 }
 
 
-def class_counts(network: object) -> tuple[int, ...] | None:
-    return _CLASS_COUNTS.get(str(network))
+def grid_of(runs: xr.Dataset) -> str:
+    """The paper's grid that `runs` were swept on, or "" for another grid or one with outages."""
+    network = str(runs.attrs.get("network"))
+    intact = "outages" not in runs or not any(runs.outages.values)
+    return network if intact and network in _CLASS_COUNTS else ""
 
 
-def accuracy(network: object, case: str, setting: str, model: str) -> float | None:
+def class_counts(network: str) -> tuple[int, ...] | None:
+    return _CLASS_COUNTS.get(network)
+
+
+def accuracy(network: str, case: str, setting: str, model: str) -> float | None:
     """The paper's test accuracy as a fraction, if it gives one."""
-    percent = dict(zip(_MODELS, _ACCURACY.get((str(network), case, setting), ()), strict=False)).get(model)
+    percent = dict(zip(_MODELS, _ACCURACY.get((network, case, setting), ()), strict=False)).get(model)
     return None if percent is None else round(percent / 100, 4)
 
 

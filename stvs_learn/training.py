@@ -57,7 +57,7 @@ def adapt_model(
     labelled_runs: int | None = None,
 ) -> Fitted:
     """Tune a copy of `model` to a changed grid, and test it. `before_adapting` has the original's score."""
-    parts = split(read_examples(datasets, model.spec), recipe.seed, labelled_runs)
+    parts = split(read_examples(datasets, model.spec), recipe.seed, labelled_runs, adapting=True)
     fitted = fit_split(model, parts, recipe)
     durations = _fault_durations(datasets, model.spec.fault_duration or ())
     fitted.model.spec = fitted.model.spec.replace(fault_duration=durations)

@@ -14,7 +14,6 @@ from stvs_learn.models.base import Arrays
 from stvs_learn.models.classical import ClassicalModel
 from stvs_learn.models.spec import Hyperparameters
 
-_PAIRS = tuple(combinations(range(len(CLASS_NAMES)), 2))  # in the order of SVC's one-against-one duels
 _ODDS_SLOPE = 3.0  # a run on the margin wins its duel with odds of 20 to 1
 
 
@@ -26,25 +25,29 @@ class Svm(ClassicalModel):
         features: np.ndarray, labels: np.ndarray, weights: np.ndarray, chosen: Hyperparameters, seed: int
     ) -> Arrays:
         machine = SVC(**chosen, random_state=seed).fit(features, labels, weights)
-        owner = labels[machine.support_]
+        classes, owner = machine.classes_, labels[machine.support_]
         duels = [
-            (owner == first) * machine.dual_coef_[second - 1] + (owner == second) * machine.dual_coef_[first]
-            for first, second in _PAIRS
+            (owner == classes[first]) * machine.dual_coef_[second - 1]
+            + (owner == classes[second]) * machine.dual_coef_[first]
+            for first, second in combinations(range(len(classes)), 2)
         ]
+        sign = -1 if len(classes) == 2 else 1  # with two classes, SVC scores the second
         return {
+            "classes": classes,
             "support": machine.support_vectors_,
-            "duels": np.stack(duels, axis=1),
-            "intercept": machine.intercept_,
+            "duels": sign * np.stack(duels, axis=1),
+            "intercept": sign * machine.intercept_,
             "gamma": np.array(chosen["gamma"]),
         }
 
     @staticmethod
     def evaluate(arrays: Arrays, features: np.ndarray) -> np.ndarray:
-        """A class's score is its chance of winning both duels. The scores are not calibrated."""
+        """A class's score is its chance of winning its duels with the others. The scores are not calibrated."""
         kernel = np.exp(-arrays["gamma"] * cdist(features, arrays["support"], "sqeuclidean"))
         margins = _ODDS_SLOPE * (kernel @ arrays["duels"] + arrays["intercept"])
-        scores = np.zeros((len(features), len(CLASS_NAMES)))
-        for (first, second), margin in zip(_PAIRS, margins.T, strict=True):
+        scores = np.full((len(features), len(CLASS_NAMES)), -np.inf)
+        scores[:, arrays["classes"]] = 0
+        for (first, second), margin in zip(combinations(arrays["classes"], 2), margins.T, strict=True):
             scores[:, first] += log_expit(margin)
             scores[:, second] += log_expit(-margin)
         return softmax(scores, axis=1)

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
+from stvs_learn.labels import CLASS_NAMES
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.classical import ClassicalModel
 from stvs_learn.models.spec import Hyperparameters
@@ -24,7 +25,8 @@ class Tree(ClassicalModel):
             "children": np.stack([tree.children_left, tree.children_right], axis=1),
             "feature": tree.feature,
             "threshold": tree.threshold,
-            "class_shares": tree.value[:, 0],
+            "class_shares": tree.value[:, 0]
+            @ np.eye(len(CLASS_NAMES))[grower.classes_],  # one may be absent,
         }
 
     @staticmethod

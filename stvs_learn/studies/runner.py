@@ -36,7 +36,7 @@ def run_study(dataset: Path, contingency: Path | None, plan: Plan, folder: Path)
         widest = specs[0].replace(window=LONGEST_WINDOW)
         examples = read_examples([runs], widest)
         intact = split(examples, seed)
-        about = {"network": str(runs.attrs.get("network", "")), "dataset": _describe(dataset, runs, examples)}
+        about = {"network": paper.grid_of(runs), "dataset": _describe(dataset, runs, examples)}
         about |= {"typical_runs": _typical_runs(runs, examples, plan), "machine": _machine()}
     settings: dict[str, Any] = {
         "dataset": examples.fingerprint,
@@ -49,7 +49,7 @@ def run_study(dataset: Path, contingency: Path | None, plan: Plan, folder: Path)
             changed = read_examples([runs], widest)
             about["contingency"] = _describe(contingency, runs, changed)
         _refuse_shared_runs(examples, changed)
-        outage = split(changed, seed, few)
+        outage = split(changed, seed, few, adapting=True)
         settings |= {"contingency": changed.fingerprint, "labelled_runs": few}
         if len(outage.test) < FEW_TEST_RUNS:
             log.warning(

@@ -65,6 +65,15 @@ def test_adapting_follows_a_changed_grid_and_leaves_the_original(name, fitted, m
     np.testing.assert_array_equal(model.predict_proba(runs), before)
 
 
+@pytest.mark.parametrize("fidvr_runs", [0, 1])
+def test_adapting_copes_with_a_scarce_class(fitted, make_runs, fidvr_runs, caplog):
+    changed = make_runs(seed=1)
+    fidvr = (label_dataset(changed).label == Label.FIDVR).values
+    changed = changed.isel(scenario=~fidvr | (fidvr.cumsum() <= fidvr_runs))
+    assert adapt_model(fitted("svm").model, [changed], labelled_runs=100).metrics["accuracy"] > 0.9
+    assert "runs of the class 'fidvr'" in caplog.text
+
+
 def test_reloaded_models_predict_the_same_in_a_new_process(fitted, runs, dataset_file, tmp_path):
     for name in NAMES:
         (tmp_path / name).mkdir()
@@ -83,13 +92,17 @@ assert "andes" not in sys.modules
         np.testing.assert_allclose(np.load(tmp_path / f"{name}.npy"), expected, atol=1e-6)
 
 
-def test_array_models_agree_with_scikit_learn():
+@pytest.mark.parametrize("classes", [(0, 1, 2), (0, 2, 2), (1, 1, 0)])
+def test_array_models_agree_with_scikit_learn(classes):
     rng = np.random.default_rng(0)
     features, unseen = rng.normal(size=(2, 300, 4)).astype(np.float32)
     labels, weights = np.digitize(features[:, 0] + features[:, 1] ** 2, [0, 1.5]), np.ones(300)
+    labels = np.take(classes, labels)
     tree = Tree.solve(features, labels, weights, {"max_depth": 5}, 0)
     reference = DecisionTreeClassifier(criterion="entropy", max_depth=5, random_state=0).fit(features, labels)
-    np.testing.assert_allclose(Tree.evaluate(tree, unseen), reference.predict_proba(unseen))
+    np.testing.assert_allclose(
+        Tree.evaluate(tree, unseen)[:, np.unique(classes)], reference.predict_proba(unseen)
+    )
     svm = Svm.solve(features, labels, weights, {"C": 10, "gamma": 0.1}, 0)
     expected = SVC(C=10, gamma=0.1).fit(features, labels).predict(unseen)
     np.testing.assert_array_equal(Svm.evaluate(svm, unseen).argmax(axis=1), expected)
