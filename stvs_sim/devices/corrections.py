@@ -22,6 +22,16 @@ def _sense_through_transducer(model: Any) -> None:
     _edit(model.vi, wrong, right)
 
 
+def _trim_shunt_field(model: Any) -> None:
+    """KE = 0 asks for the KE at which the regulator starts at a tenth of VRMAX, as an operator would set it."""
+    saturation = "Se0" if "vp" in model.states else "Se0 / vf0"  # per unit of field voltage
+    trimmed = f"(KE + Indicator(abs(KE) < 1e-12) * (VRMAX / 10 / vf0 - {saturation}))"
+    for item in (*model.states.values(), *model.algebs.values(), *model.services.values()):
+        for string in ("e_str", "v_str"):
+            if "KE" in str(getattr(item, string, "")):
+                _edit(item, "KE", trimmed, (string,))
+
+
 def _limit_static_exciter(model: Any) -> None:
     """EXST1 tests its rate feedback against the ceiling, which also fails to fall with the bus voltage."""
     model.HLR.u = model.HLR.input_list[0] = model.LR_y
@@ -73,8 +83,11 @@ def _limit_injection(model: Any) -> None:
 
 
 _CORRECTIONS: dict[str, tuple[Callable[[Any], None], ...]] = {
-    "ESDC1A": (_sense_through_transducer,),
-    "ESDC2A": (_sense_through_transducer,),
+    "IEEET1": (_trim_shunt_field,),
+    "IEEEX1": (_trim_shunt_field,),
+    "EXDC2": (_trim_shunt_field,),
+    "ESDC1A": (_trim_shunt_field, _sense_through_transducer),
+    "ESDC2A": (_trim_shunt_field, _sense_through_transducer),
     "EXAC1": (_sense_through_transducer,),
     "EXAC2": (_sense_through_transducer, _limit_amplifier),
     "ESAC1A": (_close_alternator_loops,),

@@ -63,7 +63,7 @@ def _correct_converter_data(system: Any) -> None:
     size = {}
     for converter in (system.REGCA1, system.REGCP1):
         size |= {idx: mva / system.config.mva for idx, mva in zip(converter.idx.v, converter.Sn.v, strict=True)}
-        scale(converter, ("Lvpl1", "Rrpwr"), [size[idx] for idx in converter.idx.v])
+        scale(converter, ("Lvpl1", "Rrpwr", "Khv"), [size[idx] for idx in converter.idx.v])
         scale(converter, ("Rrpwr", "Iqrmax", "Iqrmin"), [lag or 1.0 for lag in converter.Tg.v])
     for controls in (system.REECA1, system.REECB1):
         sizes = [size.get(idx, 1.0) for idx in controls.reg.v]

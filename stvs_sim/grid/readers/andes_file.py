@@ -58,7 +58,7 @@ class AndesFile:
             raise StvsError(f"{path} cannot be read as an Excel workbook: {error}") from error
         return cls(
             path,
-            {name: sheet.dropna(how="all").to_dict("records") for name, sheet in sheets.items()},
+            {name: sheet.to_dict("records") for name, sheet in sheets.items()},
             consent,
         )
 
@@ -75,6 +75,8 @@ class AndesFile:
         for position, row in enumerate(rows):
             given = {str(key).strip(): _plain(value) for key, value in row.items() if _is_given(value)}
             where = f"{self.path}: {name}, record {position + 1}"
+            if all(key == "uid" or key.startswith("Unnamed") for key in given):
+                continue  # a row that was cleared, but for its number
             if simulated:
                 given = self._complete(model, given, where)
             if given.pop("u", 1):

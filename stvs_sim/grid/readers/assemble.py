@@ -29,7 +29,8 @@ def prepare(equipment: Equipment, consent: Consent) -> None:
         if abs(branch.impedance) < 1e-7:
             branch.impedance, branch.is_line = SWITCH_IMPEDANCE, False
         levels = {equipment.buses[bus].kilovolts for bus in (branch.bus1, branch.bus2)}
-        branch.is_line &= (len(levels), branch.tap, branch.shift) == (1, 1, 0)
+        # A negative reactance is a series capacitor, which has no length to fault.
+        branch.is_line &= (len(levels), branch.tap, branch.shift) == (1, 1, 0) and branch.impedance.imag >= 0
     adopt_stored_solution(equipment, consent)
     for generator in equipment.generators:
         generator.terminal = _add_step_up(equipment, generator) if generator.step_up[0] else generator.bus
@@ -53,7 +54,6 @@ def assemble(equipment: Equipment, dynamics: Dynamics, consent: Consent) -> Grid
         ):
             admittance = -generator.power.conjugate() / generator.set_point**2
             equipment.shunts.append(Shunt(generator.terminal, admittance))
-    consents = consent.settle()
     slack = max(generators, key=lambda generator: (generator.is_slack, generator.mva))
     devices = {
         "Bus": [
@@ -90,7 +90,7 @@ def assemble(equipment: Equipment, dynamics: Dynamics, consent: Consent) -> Grid
         devices | dynamics.devices,
         dynamics.motor_loads,
         internal,
-        consents,
+        consent.settle(),
     )
 
 

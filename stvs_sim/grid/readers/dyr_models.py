@@ -89,7 +89,7 @@ def _dc_exciter(values: Record, site: Site) -> None:
         values["VRMAX"] = (values["SE2"] + max(values["KE"], 0)) * values["E2"]
         values["VRMIN"] = -values["VRMAX"]
     site.require(values["VRMAX"] > 0, "VRMAX above 0, or saturation points from which to find it")
-    if not values["KE"] and values["SE2"]:
+    if not values["KE"] and site.model == "ESAC5A":
         site.losses.append("KE = 0 taken as it is, where PSS/E would trim KE to each operating point")
 
 
@@ -291,7 +291,7 @@ MODELS = {
     "IEEEVC": Model("compensator", "rc xc", "", _compensator),
     "TGOV1": Model("governor", "R T1 VMAX VMIN T2 T3 Dt", "R"),
     "GAST": Model("governor", "R T1 T2 T3 AT KT VMAX VMIN Dt", "R"),
-    "HYGOV": Model("governor", "R r Tr Tf Tg VELM GMAX GMIN Tw At Dt qNL", "r Tr Tw At", _hydro_governor),
+    "HYGOV": Model("governor", "R r Tr Tf Tg VELM GMAX GMIN Tw At Dt qNL", "r Tr Tf Tw At", _hydro_governor),
     "IEESGO": Model("governor", "T1 T2 T3 T4 T5 T6 K1 K2 K3 PMAX PMIN", "", _standard_governor),
     "IEEEG1": Model(
         "governor",

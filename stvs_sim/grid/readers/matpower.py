@@ -1,6 +1,7 @@
 """MATPOWER case files, which are read as data and never run."""
 
 import cmath
+import logging
 import math
 import re
 from collections import Counter
@@ -10,8 +11,9 @@ from stvs_sim.errors import StvsError
 from stvs_sim.grid.readers.equipment import Branch, Bus, Equipment, Foreign, Generator, Load, Shunt
 from stvs_sim.grid.readers.text import read_text
 
+logger = logging.getLogger(__name__)
+
 REFERENCE_BUS, ISOLATED_BUS = 3, 4
-FREQUENCY = 60.0  # Hz; the format has none
 _SAVE_AGAIN = "In MATPOWER, savecase('new.m', loadcase('old.m')) writes a plain case file."
 _COMMENT = re.compile(r"^\s*%\{\s*$.*?^\s*%\}\s*$|[%#][^\n]*|\.\.\.[^\n]*\n", re.MULTILINE | re.DOTALL)
 
@@ -23,9 +25,14 @@ def read_matpower(path: Path) -> Equipment:
     if computed := re.search(r"\.(bus|gen|branch)\s*\(.*\)\s*=[^=].*", text):
         raise StvsError(f"{path} changes its data with code, in {computed.group()[1:60]!r}. {_SAVE_AGAIN}")
     base = _matrix(path, text, "baseMVA", 1)[0][0]
-    if not base > 0:
-        raise StvsError(f"{path}: baseMVA must be above 0.")
-    equipment = Equipment(str(path), base, FREQUENCY)
+    frequency = 60.0  # Hz
+    if re.search(r"\.frequency\s*=", text):
+        frequency = _matrix(path, text, "frequency", 1)[0][0]
+    else:
+        logger.info("%s: taking 60 Hz. For another frequency, add a line such as mpc.frequency = 50;", path)
+    if min(base, frequency) <= 0:
+        raise StvsError(f"{path}: baseMVA and the frequency must be above 0.")
+    equipment = Equipment(str(path), base, frequency)
     references = set()
     for number, kind, pd, qd, gs, bs, _, magnitude, angle, kilovolts in _matrix(path, text, "bus", 10):
         if (bus := int(number)) in equipment.buses:
