@@ -23,7 +23,7 @@ def _sense_through_transducer(model: Any) -> None:
 
 
 def _trim_shunt_field(model: Any) -> None:
-    """KE = 0 asks for the KE at which the regulator starts at a tenth of VRMAX, as an operator would set it."""
+    """In PSS/E, KE = 0 asks for the KE at which the regulator starts at a tenth of VRMAX."""
     saturation = "Se0" if "vp" in model.states else "Se0 / vf0"  # per unit of field voltage
     trimmed = f"(KE + Indicator(abs(KE) < 1e-12) * (VRMAX / 10 / vf0 - {saturation}))"
     for item in (*model.states.values(), *model.algebs.values(), *model.services.values()):

@@ -34,7 +34,11 @@ def build_system(grid: Grid, devices: Mapping[str, Iterable[Record]] | None = No
             known = {key: value for key, value in record.items() if key in system.models[name].params}
             # ANDES's default bases would rescale what is already on the system's.
             if name == "Line":
-                known |= {"Sn": grid.base_mva, "Vn1": kilovolts[known["bus1"]], "Vn2": kilovolts[known["bus2"]]}
+                known |= {
+                    "Sn": grid.base_mva,
+                    "Vn1": kilovolts[known["bus1"]],
+                    "Vn2": kilovolts[known["bus2"]],
+                }
             elif name == "Shunt":
                 known |= {"Sn": grid.base_mva, "Vn": kilovolts[known["bus"]]}
             system.add(name, known)
@@ -62,14 +66,20 @@ def _correct_converter_data(system: Any) -> None:
     # ANDES leaves these on the converter's base, and applies rate limits to T dx/dt and not to dx/dt.
     size = {}
     for converter in (system.REGCA1, system.REGCP1):
-        size |= {idx: mva / system.config.mva for idx, mva in zip(converter.idx.v, converter.Sn.v, strict=True)}
+        size |= {
+            idx: mva / system.config.mva for idx, mva in zip(converter.idx.v, converter.Sn.v, strict=True)
+        }
         scale(converter, ("Lvpl1", "Rrpwr", "Khv"), [size[idx] for idx in converter.idx.v])
         scale(converter, ("Rrpwr", "Iqrmax", "Iqrmin"), [lag or 1.0 for lag in converter.Tg.v])
     for controls in (system.REECA1, system.REECB1):
         sizes = [size.get(idx, 1.0) for idx in controls.reg.v]
         currents = ("Kqv", "Iqh1", "Iql1", "Iqfrz", "Kvp", "Kvi")
         scale(controls, [name for name in currents if _unconverted(controls, name)], sizes)
-        scale(controls, [name for name in ("Kqp", "Kqi") if _unconverted(controls, name)], [1 / each for each in sizes])
+        scale(
+            controls,
+            [name for name in ("Kqp", "Kqi") if _unconverted(controls, name)],
+            [1 / each for each in sizes],
+        )
         scale(controls, ("dPmax", "dPmin"), [controls.config.tpfilt] * controls.n)
 
 

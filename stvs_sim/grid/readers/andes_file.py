@@ -20,6 +20,7 @@ _CONTROLLER_GROUPS = (
 )  # fmt: skip
 _METER_GROUPS = ("FreqMeasurement", "PLL")  # these matter only where a controller reads them
 _INERT_GROUPS = ("Collection", "Information", "OutputSelect", "Calculation", "PhasorMeasurement")
+_REQUIRED = {"ACLine": ("bus1", "bus2", "x"), "ACShort": ("bus1", "bus2")}  # ANDES would make them up
 _REASONS = {
     "TimedEvent": "[fault] says what happens and when",
     "DataSeries": "[fault] says what happens and when",
@@ -89,6 +90,8 @@ class AndesFile:
             key if key in model.params else by_case.get(key.casefold()): value for key, value in given.items()
         }
         known = {key: value for key, value in named.items() if key}
+        if missing := [key for key in _REQUIRED.get(model.group, ()) if key not in known]:
+            raise StvsError(f"{where} has no {' or '.join(missing)}.")
         for key in known.keys() & model.num_params.keys() - {"gs", "bs", "ns"}:
             try:
                 known[key] = float(known[key])
@@ -132,8 +135,6 @@ class AndesFile:
             return (record[rated] / kilovolts) ** 2 * base / record["Sn"]
 
         for model, record in self._in_groups(("ACLine", "ACShort")):
-            if not {"bus1", "bus2"} <= record.keys():
-                raise StvsError(f"{self.path}: {model.class_name} {record['idx']} needs bus1 and bus2.")
             branch = Branch(record["bus1"], record["bus2"], 0j, id=record["idx"])
             if model.group == "ACLine":
                 scale = to_system_base(record, "bus1", "Vn1")

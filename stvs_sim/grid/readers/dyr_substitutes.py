@@ -61,6 +61,9 @@ def _speed_stabiliser(given: Record) -> Record:
 
 _SALIENT = "Td10 Td20 Tq20 H D xd xq xd1 xd2 xl S10 S12"
 _SAME_CURVE = "quadratic saturation on both axes through the same two points"
+_DC_2016 = f"_OEL _UEL TR KA TA TB TC VRMAX VRMIN KE TE KF TF1 {SATURATION} _VEMAX _VEMIN"
+_UNBOUNDED = "without bounds on the exciter's voltage"
+_FALLING_FLOOR = "with a lower limit that also falls with the field current"
 
 SUBSTITUTES = {
     "GENSAL": Substitute("GENROU", f"with X'q = Xq and {_SAME_CURVE}", _SALIENT, _salient),
@@ -103,9 +106,7 @@ SUBSTITUTES = {
         f"TR TB TC KA TA VAMAX VAMIN KB VRMAX VRMIN TE VLR KH KF TF KC KD KE {SATURATION}",
         lambda _: {"KL": 4.0},
     ),
-    "ESAC4A": Substitute(
-        "EXAC4", "with a lower limit that also falls with the field current", MODELS["EXAC4"].layout
-    ),
+    "ESAC4A": Substitute("EXAC4", _FALLING_FLOOR, MODELS["EXAC4"].layout),
     "ESAC6A": Substitute(
         "EXAC1",
         "with one lead-lag, constant limits and no field current limiter",
@@ -118,6 +119,12 @@ SUBSTITUTES = {
         f"TR kP kI kD Td KA TA VRMAX VRMIN TE KE {SATURATION}",
         lambda _: {"KC": 0.0, "KD": 0.0, "VPMAX": UNLIMITED, "VPMIN": -UNLIMITED},
     ),
+    # The 2016 edition of IEEE 421.5 added inputs for limiters, and bounds on the exciter's voltage.
+    "DC1C": Substitute("ESDC1A", _UNBOUNDED, _DC_2016),
+    "DC2C": Substitute("ESDC2A", _UNBOUNDED, _DC_2016),
+    "AC1C": Substitute("ESAC1A", _UNBOUNDED, f"_OEL _UEL {MODELS['ESAC1A'].layout} _VFEMAX _VEMIN"),
+    "AC4C": Substitute("EXAC4", _FALLING_FLOOR, f"_OEL _UEL {MODELS['EXAC4'].layout}"),
+    "ST1C": Substitute("ESST1A", "without limiter inputs", f"_OEL {MODELS['ESST1A'].layout}"),
     "WSIEG1": Substitute(
         "IEEEG1", "without dead bands, valve curve or blocking", MODELS["IEEEG1"].layout + _unused(14)
     ),

@@ -4,9 +4,11 @@ import cmath
 import logging
 from collections import defaultdict
 
+import networkx as nx
+
 from stvs_sim.errors import StvsError
 from stvs_sim.grid.readers.consent import Consent
-from stvs_sim.grid.readers.equipment import Equipment, Shunt
+from stvs_sim.grid.readers.equipment import SWITCH_IMPEDANCE, Equipment, Shunt
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +31,13 @@ def adopt_stored_solution(equipment: Equipment, consent: Consent) -> None:
     flat = len({cmath.phase(bus.voltage) for bus in equipment.buses.values()}) == 1
     solved = not flat and sum(balanced) >= SOLVED_SHARE * len(balanced)
 
+    # PSS/E solves buses that are tied as one, so only the sum of their powers is known.
+    ties: nx.Graph = nx.empty_graph(equipment.buses)
+    ties.add_edges_from(
+        (branch.bus1, branch.bus2)
+        for branch in equipment.branches
+        if abs(branch.impedance) <= abs(SWITCH_IMPEDANCE)
+    )
     for device in (device for device in equipment.foreign if device.buses):
         place = f"bus {device.buses[0]}"
         if not solved:
@@ -37,7 +46,7 @@ def adopt_stored_solution(equipment: Equipment, consent: Consent) -> None:
             device.kind, place, "fixed admittances that draw its power in the stored solution"
         ):
             for bus in device.buses:
-                drawn = surplus.pop(bus, 0j)
+                drawn = sum(surplus.pop(tied, 0j) for tied in nx.node_connected_component(ties, bus))
                 equipment.shunts.append(
                     Shunt(bus, drawn.conjugate() / abs(equipment.buses[bus].voltage) ** 2)
                 )

@@ -1,0 +1,203 @@
+import logging
+import math
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from stvs_sim.errors import StvsError
+from stvs_sim.grid.readers.dyr_models import MODELS
+from stvs_sim.grid.readers.dyr_substitutes import SUBSTITUTES
+
+SEXS = "2 'SEXS' 1 0.1 10 100 0.05 -4 5 /\n"
+CONVERTER = "1 'GENCLS' 1 5 0 /\n2 'REGCA1' 1 1 0.02 10 0.9 0.4 1.22 1.2 0.8 0.4 -1.3 0.02 0.7 99 -99 0.7 /\n"
+REECA1 = """2 'REECA1' 1 0 0 0 0 0 0 0.9 1.1 0.02 0 0 2 1 -1 0 0 0 0
+    0.02 1 -1 1.1 0.9 0 0 0 0 0 0.02 9 -9 1 0 1.3 0.02"""
+MOTOR = "3 'CIM5BL' 1 {} 0.01 0.1 3 0.02 0.15 {} 0 0 0 0 {} 0.5 {} {} 0 /"
+
+
+def test_every_model_that_andes_maps_is_read(andes_cases):
+    table = yaml.safe_load((andes_cases.parent / "io" / "psse-dyr.yaml").read_text())
+    for name, entry in table.items():
+        if name not in ("Toggle", "Fault"):
+            assert len((MODELS | SUBSTITUTES)[name].layout.split()) == len(entry["inputs"]) - 2, name
+
+
+# ANDES's own table has these four in another order than PSS/E.
+@pytest.mark.parametrize(
+    ("model", "order"),
+    [
+        ("ESST1A", "UEL VOS TR VIMAX VIMIN TC TB TC1 TB1 KA TA VAMAX VAMIN VRMAX VRMIN KC KF TF KLR ILR"),
+        ("ESAC1A", "TR TB TC KA TA VAMAX VAMIN TE KF TF KC KD KE E1 SE1 E2 SE2 VRMAX VRMIN"),
+        ("IEEET3", "TR KA TA VRMAX VRMIN TE KF TF KP KI VBMAX KE"),
+        ("AC8B", "TR kP kI kD Td VPMAX VPMIN KA TA VRMAX VRMIN KC KD KE TE VFEMAX VEMIN E1 SE1 E2 SE2"),
+    ],
+)
+def test_values_are_in_the_order_of_psse(files, model, order):
+    values = {name: position for position, name in enumerate(order.split(), start=1)}
+    (record,) = files.read(dyr=f"{files.machines}2 '{model}' 1 {' '.join(map(str, values.values()))} /")[
+        model
+    ]
+    assert {
+        name: value for name, value in values.items() if name not in ("UEL", "VOS")
+    }.items() <= record.items()
+
+
+@given(
+    separator=st.sampled_from([" ", ",", ", ", "\t", "\n", ",\r\n"]),
+    model=st.sampled_from(["'SEXS'", "'SEXS  '", '"SEXS"', "SEXS", "'sexs'"]),
+    unit=st.sampled_from(["1", "'1'", "'1 '"]),
+    gain=st.sampled_from(["100", "100.", "0.10000E+03", "1D2", "+100"]),
+    ending=st.sampled_from(["/", " / the unit's AVR / 2019", "\n/", ",/", " 0 0.0 /\n\x1a"]),
+    aside=st.sampled_from(
+        [
+            "",
+            "/ a comment\n",
+            "@! a comment\n",
+            "//2 'SEXS' 1 1 1\n//1 1 1 1 /\n",
+            "/2 'SEXS' 1 1 1\n 1 1\n 1 1 /\n",
+            "/2 'SEXS' 1 1 1\n/ 1 1 1 1\n",
+        ]
+    ),
+)
+def test_spelling_does_not_change_the_grid(files, separator, model, unit, gain, ending, aside):
+    record = separator.join(["2", model, unit, "0.1", "10", gain, "0.05", "-4", "5"]) + ending
+    assert files.read(dyr=f"{aside}{record}\n{files.machines}") == files.read(dyr=files.machines + SEXS)
+
+
+def test_a_machine_without_inertia_is_an_infinite_bus(files):
+    assert files.read(dyr=files.machines.replace("1 5 0", "1 0 0"))["GENCLS"][0]["M"] > 1e8
+
+
+def test_a_converter_written_as_a_user_model_is_the_built_in_one(files):
+    wrapped = CONVERTER.replace("'REGCA1' 1", "'USRMDL' 1 'REGCAU1' 101 1 1 14 3 4")
+    assert files.read(dyr=wrapped) == files.read(dyr=CONVERTER)
+
+
+def test_controls_find_their_own_converter_among_several_at_a_bus(files):
+    second = CONVERTER.splitlines()[1].replace("'REGCA1' 1", "'REGCA1' W")
+    dyr = f"{CONVERTER}{second}\n{REECA1.replace('1 0', 'W 0', 1)}{' 0' * 16} /"
+    assert files.read(files.raw(generator="+2,'W',10"), dyr)["REECA1"][0]["reg"] == "REGCA1_2#2"
+
+
+def test_short_tables_of_current_limits_are_continued_flat(files):
+    (controls,) = files.read(dyr=f"{CONVERTER}{REECA1} 0.2 0.5 0.9 1.1{' 0' * 12} /")["REECA1"]
+    assert [controls[f"Iq{point}"] for point in "1234"] == [0.5, 1.1, 1.1, 1.1]
+    assert [controls[f"Ip{point}"] for point in "1234"] == [1.3] * 4
+    assert controls["Vq2"] < controls["Vq3"] < controls["Vq4"]
+
+
+def test_drive_trains_have_one_mass_or_two(files):
+    plant = f"{CONVERTER}{REECA1}{' 0' * 16} /\n2 'WTDTA1' 1 5 0.1 {{}} 2 1 /"
+    assert files.read(dyr=plant.format(0.8))["WTDTA1"][0]["Freq1"] == approx(2 * math.tau)
+    assert files.read(dyr=plant.format(0))["WTDS"] == [
+        {"idx": "WTDTA1_2", "H": 5, "D": 0.1, "ree": "REECA1_2"}
+    ]
+
+
+def test_a_zero_regulator_limit_follows_from_saturation(files):
+    (exciter,) = files.read(
+        dyr=files.machines + "2 'IEEET1' 1 0 50 0.05 0 0 -0.05 0.5 0.1 1 0 3 0.1 4 0.3 /"
+    )["IEEET1"]
+    assert (exciter["VRMAX"], exciter["VRMIN"]) == approx((1.2, -1.2))
+
+
+def test_a_stabiliser_filter_keeps_its_numerator(files):
+    dyr = f"{files.machines}{SEXS}2 'IEEEST' 1 1 0 1.1 0.2 0 0 1.3 0.4 1 1 1 1 5 5 3 0.1 -0.1 0 0 /"
+    (stabiliser,) = files.read(dyr=dyr)["IEEEST"]
+    assert [stabiliser[f"A{number}"] for number in "123456"] == [0, 0, 1.1, 0.2, 1.3, 0.4]
+    assert (stabiliser["avr"], stabiliser["busr"]) == ("SEXS_2", None)
+
+
+@pytest.mark.parametrize(
+    ("record", "model", "expected"),
+    [
+        (
+            "'STAB1' 1 3 10 5 0.04 2 0.05 0.1",
+            "IEEEST",
+            {"KS": 3, "T1": 0.2, "T2": 0.04, "T3": 0.1, "T4": 0.05, "T6": 10},
+        ),
+        ("'TGOV1D' 1 0.05 0.5 1 0 2 7 0 0.001 -0.001 80", "TGOV1", {"R": 0.05, "T3": 7, "Tn": 80}),
+        (
+            "'GGOV1' 1 1 0 0.04 1 0.05 -0.05 10 2 0 1 1 0.2 0.5 1.5 0.2 0.1 0 0 3 2 0.67 "
+            "1 0 0.1 -0.1 0 0.01 10 0.1 90 0 4 5 99 -99",
+            "TGOV1",
+            {"R": 0.04, "T1": 0.6, "T2": 5, "T3": 1.6 / 0.12, "VMAX": 1.2, "VMIN": 0, "Dt": 0, "Tn": 90},
+        ),
+    ],
+)
+def test_substitutes_keep_the_transfer_function(files, record, model, expected):
+    name = record.split("'")[1]
+    (found,) = files.read(dyr=f"{files.machines}{SEXS}2 {record} /", approximate=[name])[model]
+    assert {key: found[key] for key in expected} == approx(expected)
+
+
+@pytest.mark.parametrize("name", sorted(set(SUBSTITUTES) - {"REPCTA1"}))
+def test_every_substitute_gives_all_the_values_of_its_model(files, name):
+    model, layout = SUBSTITUTES[name].model, SUBSTITUTES[name].layout.split()
+    values = " ".join(
+        str(0 if key == "second_bus" else 1 + position / 10) for position, key in enumerate(layout)
+    )
+    others = {"source": "1 'GENCLS' 1 5 0 /\n", "stabiliser": files.machines + SEXS}.get(
+        MODELS[model].role, files.machines
+    )
+    record = files.read(dyr=f"{others}2 '{name}' 1 {values} /", approximate=[name])[model][-1]
+    missing = {key for key in MODELS[model].layout.split() if key[0] != "_"} - record.keys()
+    assert missing <= {"H", "second_bus", "VFEMAX", "VEMIN"}  # converted, or without effect in ANDES
+
+
+def test_the_sample_motor_record_makes_its_load_a_motor(samples, files):
+    folder = samples / "cases" / "motor2_uqgrid"
+    circuit = {"rs": 0.0138, "xs": 0.083, "xm": 3, "rr": 0.055, "xr": 0.053}
+    assert files.read(folder / "2bus_CIM5.raw", folder / "2bus_CIM5.dyr").motor_loads == {
+        "2#2": circuit | {"inertia": 1, "torque_exponent": 0, "load_factor": approx(0.312), "trips": []}
+    }
+
+
+def test_a_motor_takes_its_rating_and_relay_from_its_record(files):
+    motor = files.read(dyr=files.machines + MOTOR.format(1, "0 0", "0 1.25", "0.7 9 3", 2)).motor_loads["3"]
+    assert motor["load_factor"] == approx(0.8)
+    assert motor["trips"] == [{"voltage": 0.7, "delay": 0.2, "share": 1}]
+
+
+@pytest.mark.parametrize("kind", [1, 2])
+def test_two_cages_become_one_that_matches_at_running_slip(files, kind):
+    dyr = files.machines + MOTOR.format(kind, "0.06 0.05", "125 0", "0 0 0", 2)
+    with pytest.raises(StvsError, match=r'approximate = \["CIM5BL"\]'):
+        files.read(dyr=dyr)
+    motor, slip = files.read(dyr=dyr, approximate=["CIM5BL"]).motor_loads["3"], 0.005
+    first, second = 0.02 / slip + 0.15j * (kind == 1), 0.06 / slip + 0.05j
+    rotor = 1 / (1 / first + 1 / second) + 0.15j * (kind == 2)
+    assert (motor["rr"] / slip, motor["xr"]) == approx((rotor.real, rotor.imag), rel=1e-3)
+
+
+def test_impossible_reactances_get_a_warning(files, caplog):
+    with caplog.at_level(logging.WARNING):
+        files.read(dyr=files.machines.replace("0.25 0.2", "0.02 0.2"))
+    assert "generator 2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        ("2 'SEXS' 1 0.1 10 100 /", "line 3: SEXS takes 6 values, but this record has 3"),
+        (SEXS.replace("/", "") + SEXS, "line 3: .* closing / missing"),
+        (SEXS.replace("/", ""), "line 3: this record has no closing /"),
+        (SEXS.replace("100", "1OO"), "line 3: field 6 must be a number"),
+        (SEXS.replace("100", "0"), "line 3: SEXS at bus 2 needs K above 0"),
+        ("0.1 10 100 /", "line 3: a DYR record starts with a bus"),
+        ("2 'EXST1' 1 0 9 -9 1 1 50 0.02 5 -5 0 0.1 0 /", "TF above 0, or KF = 0"),
+        (SEXS + "2 'IEEEST' 1 5 77" + " 1" * 17 + " /", "remote bus 77"),
+        (MOTOR.format(1, "0 0", "10 0", "0 0 0", 2), "load_factor of 10"),
+    ],
+)
+def test_a_bad_record_is_refused_with_its_line(files, record, message):
+    with pytest.raises(StvsError, match=message):
+        files.read(dyr=files.machines + record)
+
+
+def test_a_file_for_another_grid_is_refused(files):
+    with pytest.raises(StvsError, match="belong together"):
+        files.read(dyr="30 'GENCLS' 1 5 0 /")
