@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from andes.core import ExtAlgeb
+from andes.core.service import PostInitService
+
 
 def correct_equations(model: Any) -> None:
     """Edit a newly made model, before it has devices or generated code."""
@@ -30,6 +33,11 @@ def _trim_shunt_field(model: Any) -> None:
         for string in ("e_str", "v_str"):
             if "KE" in str(getattr(item, string, "")):
                 _edit(item, "KE", trimmed, (string,))
+
+
+def _reconnect_limits(model: Any) -> None:
+    """ESDC1A replaces the limits that it inherits from ESDC2A, but its limiter keeps the discarded ones."""
+    model.LA_lim.lower, model.LA_lim.upper = model.VRL, model.VRU
 
 
 def _limit_static_exciter(model: Any) -> None:
@@ -82,11 +90,20 @@ def _limit_injection(model: Any) -> None:
     _edit(model.Iqinj, wanted, limited, ("e_str", "v_str"))
 
 
+def _pass_speed_reference(model: Any) -> None:
+    """WTTQA1 never gives its speed reference to the pitch controller, which keeps one of 1 pu."""
+    model.wref0 = PostInitService(v_str="s2_y")
+    model.wref = ExtAlgeb(
+        model="RenPitch", src="wref", indexer=model.rep, v_str="fPe_y", v_setter=True, e_str="s2_y - wref0"
+    )
+    model.cache.refresh()
+
+
 _CORRECTIONS: dict[str, tuple[Callable[[Any], None], ...]] = {
     "IEEET1": (_trim_shunt_field,),
     "IEEEX1": (_trim_shunt_field,),
     "EXDC2": (_trim_shunt_field,),
-    "ESDC1A": (_trim_shunt_field, _sense_through_transducer),
+    "ESDC1A": (_trim_shunt_field, _sense_through_transducer, _reconnect_limits),
     "ESDC2A": (_trim_shunt_field, _sense_through_transducer),
     "EXAC1": (_sense_through_transducer,),
     "EXAC2": (_sense_through_transducer, _limit_amplifier),
@@ -96,4 +113,5 @@ _CORRECTIONS: dict[str, tuple[Callable[[Any], None], ...]] = {
     "HYGOVDB": (_reset_hydro_governor,),
     "REECA1": (_regulate_voltage, _limit_injection),
     "REECB1": (_regulate_voltage,),
+    "WTTQA1": (_pass_speed_reference,),
 }
