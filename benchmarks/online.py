@@ -68,28 +68,39 @@ def accuracy(grid: str, model: Model, runs: xr.Dataset, blur: bool) -> Rows:
 
 def latency(model: Model, runs: xr.Dataset) -> Rows:
     """From a data frame's bytes to the verdict that it completes, with and without gaps to fill."""
-    rng = np.random.default_rng(0)
     model.warm_up()
     for gaps in (0.0, 0.05):
-        verdict_seconds: list[tuple[float, float]] = []
-        frame_seconds: list[tuple[float, float]] = []
-        for index in range(runs.sizes["scenario"]):
-            run = runs.isel(scenario=index).sel(time=slice(None, model.window + 0.1))
-            recording = pmu_frames(run, RATE, lead=0.3, noise=NOISE, seed=rng)
-            recording.voltage[rng.random(recording.voltage.shape) < gaps] = np.nan
-            configuration, bodies = as_stream(recording)
-            monitor, splitter, layout = Monitor(model, "benchmark"), Splitter(), Layout(configuration)
-            for now, data in zip(
-                recording.time, [Frame(Kind.DATA, 1, body).encode() for body in bodies], strict=True
-            ):
-                wall, cpu = time.perf_counter(), time.process_time()
-                (frame,) = splitter.feed(data)
-                verdicts = monitor.take(Measurement(configuration, now, layout.decode(frame.body).phasors))
-                spent = time.perf_counter() - wall, time.process_time() - cpu
-                (verdict_seconds if verdicts else frame_seconds).append(spent)
+        batches = Monitor(model, "benchmark").watch(_decoded(*_stream(runs, model.window, gaps)))
+        spent: dict[bool, list[tuple[float, float]]] = {True: [], False: []}
+        wall, cpu = time.perf_counter(), time.process_time()
+        for verdicts in batches:
+            spent[bool(verdicts)].append((time.perf_counter() - wall, time.process_time() - cpu))
+            wall, cpu = time.perf_counter(), time.process_time()
         what = f"{len(model.buses)} buses, {gaps:.0%} gaps"
-        yield f"Last frame to verdict, {what}", _percentiles(verdict_seconds)
-        yield f"Any other frame, {what}", _percentiles(frame_seconds)
+        yield f"Last frame to verdict, {what}", _percentiles(spent[True])
+        yield f"Any other frame, {what}", _percentiles(spent[False])
+
+
+def _stream(runs: xr.Dataset, window: float, gaps: float) -> tuple[Configuration, list[bytes]]:
+    """The frames of `runs`, one run every ten seconds, with a share of `gaps` among their values."""
+    rng, frames = np.random.default_rng(0), []
+    for index in range(runs.sizes["scenario"]):
+        run = runs.isel(scenario=index).sel(time=slice(None, window + 0.1))
+        recording = pmu_frames(run, RATE, lead=0.3, noise=NOISE, seed=rng)
+        recording.voltage[rng.random(recording.voltage.shape) < gaps] = np.nan
+        configuration, bodies = as_stream(recording)
+        for now, body in zip(recording.time, bodies, strict=True):
+            second, fraction = divmod(round(now * configuration.time_base), configuration.time_base)
+            frames.append(Frame(Kind.DATA, 1, body, 10 * index + second, fraction).encode())
+    return configuration, frames
+
+
+def _decoded(configuration: Configuration, frames: list[bytes]) -> Iterator[Measurement]:
+    splitter, layout = Splitter(), Layout(configuration)
+    for data in frames:
+        (frame,) = splitter.feed(data)
+        now = frame.second + frame.fraction / configuration.time_base
+        yield Measurement(configuration, now, layout.decode(frame.body).phasors)
 
 
 def long_recordings(model: Model, runs: xr.Dataset, workspace: Path, minutes: int) -> Rows:

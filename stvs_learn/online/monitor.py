@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from stvs_learn.online.assessor import Assessment, Assessor
 from stvs_learn.online.c37118.client import Measurement
@@ -44,12 +45,14 @@ class Monitor:
 
     def watch(self, measurements: Iterable[Measurement | None]) -> Iterator[list[Assessment]]:
         """For each measurement or loss of the connection, the verdicts that it completes."""
-        for measurement in measurements:
-            self.connected = measurement is not None
-            yield self.take(measurement) if measurement else self.assessor.finish()
+        # One window is too little to share out: on a busy machine, BLAS threads take 20 times as long.
+        with threadpool_limits(1):
+            for measurement in measurements:
+                self.connected = measurement is not None
+                yield self._take(measurement) if measurement else self.assessor.finish()
         yield self.assessor.finish()
 
-    def take(self, measurement: Measurement) -> list[Assessment]:
+    def _take(self, measurement: Measurement) -> list[Assessment]:
         if self.start is None:
             self._origin, self.start = measurement.time, datetime.fromtimestamp(measurement.time, UTC)
         now, configuration = measurement.time - self._origin, measurement.configuration
