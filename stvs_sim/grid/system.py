@@ -64,7 +64,7 @@ def _correct_converter_data(system: Any) -> None:
             values[:] = [value * factor for value, factor in zip(values, factors, strict=True)]
 
     # ANDES leaves these on the converter's base, and applies rate limits to T dx/dt and not to dx/dt.
-    size = {}
+    size: dict[Any, float] = {}
     for converter in (system.REGCA1, system.REGCP1):
         size |= {
             idx: mva / system.config.mva for idx, mva in zip(converter.idx.v, converter.Sn.v, strict=True)

@@ -119,6 +119,7 @@ def test_a_stabiliser_filter_keeps_its_numerator(files):
             "IEEEST",
             {"KS": 3, "T1": 0.2, "T2": 0.04, "T3": 0.1, "T4": 0.05, "T6": 10},
         ),
+        ("'SCRX' 1 0.2 10 60 0.05 0 4 0 0", "ESST1A", {"TC": 2, "TB": 10, "KA": 60, "VAMAX": 4, "VRMAX": 4}),
         ("'TGOV1D' 1 0.05 0.5 1 0 2 7 0 0.001 -0.001 80", "TGOV1", {"R": 0.05, "T3": 7, "Tn": 80}),
         (
             "'GGOV1' 1 1 0 0.04 1 0.05 -0.05 10 2 0 1 1 0.2 0.5 1.5 0.2 0.1 0 0 3 2 0.67 "
@@ -130,7 +131,9 @@ def test_a_stabiliser_filter_keeps_its_numerator(files):
 )
 def test_substitutes_keep_the_transfer_function(files, record, model, expected):
     name = record.split("'")[1]
-    (found,) = files.read(dyr=f"{files.machines}{SEXS}2 {record} /", approximate=[name])[model]
+    (found,) = files.read(
+        dyr=f"{files.machines}{SEXS * (model == 'IEEEST')}2 {record} /", approximate=[name]
+    )[model]
     assert {key: found[key] for key in expected} == approx(expected)
 
 

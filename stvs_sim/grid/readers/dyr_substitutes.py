@@ -25,6 +25,14 @@ def _salient(given: Record) -> Record:
     return {"xq1": given["xq"], "Tq10": 1.0} if not given.get("Tq10") else {}
 
 
+def _rectifier_exciter(given: Record) -> Record:
+    bus_fed = not given["CSWITCH"]
+    high, low = (given["VAMAX"], given["VAMIN"]) if bus_fed else (UNLIMITED, -UNLIMITED)
+    unused = dict.fromkeys(("TR", "TC1", "TB1", "KC", "KF", "TF", "KLR", "ILR"), 0.0)
+    limits = {"VRMAX": high, "VRMIN": low, "VIMAX": UNLIMITED, "VIMIN": -UNLIMITED}
+    return unused | limits | {"TC": given["TATB"] * given["TB"]}
+
+
 def _pi_exciter(given: Record) -> Record:
     lag = 100.0  # s; so long that the lag integrates
     gain = given["KA"] * lag * (given["KP"] or 1.0)
@@ -86,9 +94,10 @@ SUBSTITUTES = {
     ),
     "EXDC1": Substitute("IEEEX1", "with an output that does not vary with speed", MODELS["IEEEX1"].layout),
     "SCRX": Substitute(
-        "SEXS",
-        "with a supply that does not fall with the bus voltage, and no crowbar",
-        MODELS["SEXS"].layout + " _CSWITCH _rc/rfd",
+        "ESST1A",
+        "with the same ceiling, but a gain that does not fall with the bus voltage, and no crowbar",
+        "TATB TB KA TA VAMIN VAMAX CSWITCH _rc/rfd",
+        _rectifier_exciter,
     ),
     "EXPIC1": Substitute(
         "SEXS",
