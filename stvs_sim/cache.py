@@ -50,12 +50,18 @@ def compile_cached(
         try:
             if _seal(code) != _read_seal(code):
                 shutil.rmtree(code, ignore_errors=True)
-                logger.info("Compiling %s, once: later runs take it from the cache.", title)
+                _announce()
+                logger.info("  %s", title)
             compiled = compiler(signature, cache=True, error_model="numpy")(function)
             (code / "seal").write_text(_seal(code), encoding="ascii")
             return compiled
         finally:
             numba.config.CACHE_DIR = users_choice
+
+
+@cache
+def _announce() -> None:
+    logger.info("Compiling, for a few seconds each. Later runs take these from %s:", folder().parent)
 
 
 def _seal(code: Path) -> str:

@@ -3,7 +3,9 @@
 Workers compress trajectories into the file's own chunks, so that writing it is only a copy.
 """
 
+import errno
 import io
+import shutil
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -72,6 +74,7 @@ def write_dataset(
     for stale in folder.glob("*.tmp"):
         stale.unlink()
     with replacing(path, folder) as scratch:
+        _check_room(scratch, sum(batch.stat().st_size for _, batch in batches))
         try:
             _create(scratch, names, coords, attrs)
             with h5py.File(scratch, "r+") as file:
@@ -80,6 +83,18 @@ def write_dataset(
                     _copy(batch, first, variables)
         except RuntimeError as error:  # how HDF5 reports a full disk
             raise OSError(f"{path} could not be written: {error}") from error
+
+
+def _check_room(path: Path, size: int) -> None:
+    """HDF5 can crash after a write that fails, so find out first."""
+    size += size // 20 + 1_000_000
+    if size > (free := shutil.disk_usage(path.parent).free):
+        raise OSError(
+            errno.ENOSPC,
+            f"The dataset needs {size / 1e6:,.0f} MB, and the disk has {free / 1e6:,.0f} MB free",
+        )
+    with path.open("wb") as probe:
+        probe.truncate(size)  # fails where a file may not be that large
 
 
 def _create(path: Path, names: Iterable[str], coords: Mapping[str, Any], attrs: Mapping[str, Any]) -> None:

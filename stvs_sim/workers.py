@@ -2,7 +2,6 @@
 
 import logging
 import os
-import pickle
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from cloudpickle import dumps, loads
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from stvs_sim.errors import StvsError
@@ -60,7 +60,7 @@ def _join(parts: list[dict]) -> dict:
 
 @lru_cache(maxsize=2)
 def _unpickled(plan: bytes) -> Plan:
-    return pickle.loads(plan)
+    return loads(plan)
 
 
 def _work(plan: bytes, batch: Batch, finish: Finish) -> tuple[Batch, Any]:
@@ -79,7 +79,7 @@ def _exit_with(parent: int) -> None:
 
 
 def _on_workers(plan: Plan, batches: list[Batch], finish: Finish, jobs: int) -> Iterator[tuple[Batch, Any]]:
-    pickled = pickle.dumps(plan)
+    pickled = dumps(plan)
 
     def attempt(some: list[Batch], then: Finish) -> Iterator[tuple[Batch, Any]]:
         # loky starts fresh interpreters, so a parent that has loaded TensorFlow cannot hang them.
@@ -138,7 +138,7 @@ def _on_cluster(
 
     with client:
         # Computed and not scattered, so that the scheduler can make it again if its worker dies.
-        pickled = client.submit(bytes, pickle.dumps(plan))
+        pickled = client.submit(bytes, dumps(plan))
 
         def submit(batch: Batch, then: Finish) -> Any:
             return client.submit(_work, pickled, batch, then, pure=False)

@@ -1,10 +1,12 @@
 """A plant's steady state, from its models' `v_str`, as a function of the operating point."""
 
 from collections.abc import Collection
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from andes.core import discrete, service
+from andes.core.common import DummyValue
 
 from stvs_sim.codegen.algebra import Value, equal, lift, maximum, parse, where
 from stvs_sim.codegen.graph import Node, Varies, parameter, symbol
@@ -13,6 +15,19 @@ from stvs_sim.codegen.scope import Scope, Unsupported, is_zero
 from stvs_sim.codegen.solve import Solver
 
 NEWTON_ITERATIONS = 6
+
+
+class Limit(NamedTuple):
+    limiter: Any
+    bound: Any  # the parameter, service or variable that gives it
+    sign: int  # the limit is this times `bound`
+    direction: int  # -1 for a lower limit, 1 for an upper one
+
+
+def _comes_from_data(bound: Any) -> bool:
+    return not isinstance(bound, DummyValue) and any(
+        map(str.isalpha, str(getattr(bound, "v_str", "a parameter")))
+    )
 
 
 class InitialPlant:
@@ -107,33 +122,34 @@ class InitialScope(Scope):
 
     def widen(self, name: str, bound: Value) -> Value:
         """`bound`, moved out to the starting value of what it limits, if the case allows that."""
-        for limiter in self.limiters() if self.relaxed and self.unlimited is not None else ():
-            assert self.unlimited is not None
-            for side, direction in (("lower", -1), ("upper", 1)):
-                if getattr(limiter, side).name == name and not getattr(limiter, f"no_{side}"):
-                    sign = direction * getattr(limiter, f"sign_{side}").v
-                    excess = direction * self.unlimited.of(limiter.u) - sign * self.unlimited[name]
-                    bound = bound + sign * maximum(excess, 0)
+        for limit in self.limits if self.relaxed else ():
+            if limit.bound.name == name and self.unlimited is not None:
+                excess = limit.direction * (
+                    self.unlimited.of(limit.limiter.u) - limit.sign * self.unlimited[name]
+                )
+                bound = bound + limit.direction * limit.sign * maximum(excess, 0)
         return bound
 
-    def limiters(self) -> list[Any]:
-        """The limiters that cut a signal, as against those that only compare one."""
-        named = (
-            variable.discrete
-            for variable in (*self.model.cache.all_vars.values(), *self.model.observables.values())
-        )
-        cutting = [item for each in named for item in (each if isinstance(each, tuple | list) else (each,))]
+    @cached_property
+    def limits(self) -> list[Limit]:
+        """The limits that come from the device's data and cut a signal, rather than only compare one."""
+        items = (*self.model.cache.all_vars.values(), *self.model.observables.values())
+        equations = " ".join(str(item.e_str) for item in items)
         return [
-            item
-            for item in self.model.discrete.values()
-            if isinstance(item, discrete.Limiter) and item.allow_adjust
-            if isinstance(item, discrete.AntiWindup) or item in cutting
+            Limit(limiter, getattr(limiter, side), getattr(limiter, f"sign_{side}").v, direction)
+            for name, limiter in self.model.discrete.items()
+            if isinstance(limiter, discrete.Limiter) and limiter.allow_adjust
+            for side, direction in (("lower", -1), ("upper", 1))
+            if isinstance(limiter, discrete.AntiWindup) or f"{name}_z{side[0]}" in equations
+            if not getattr(limiter, f"no_{side}") and _comes_from_data(getattr(limiter, side))
         ]
 
     def violations(self, limiter: Any, signal: Value) -> tuple[Value, Value]:
-        if self.unlimited is None and limiter in self.limiters():
-            return lift(0), lift(0)
-        return super().violations(limiter, signal)
+        under, over = super().violations(limiter, signal)
+        opened = {
+            limit.direction for limit in self.limits if limit.limiter is limiter and self.unlimited is None
+        }
+        return lift(0) if -1 in opened else under, lift(0) if 1 in opened else over
 
     def flag(self, component: Any, flag: str) -> Value:
         if isinstance(component, discrete.Derivative):

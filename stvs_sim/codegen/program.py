@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stvs_sim.codegen import layout
-from stvs_sim.codegen.algebra import Value, lift, where
+from stvs_sim.codegen.algebra import Value, derivative, lift, where
 from stvs_sim.codegen.dynamics import Injection, PlantDynamics
-from stvs_sim.codegen.algebra import derivative
 from stvs_sim.codegen.emit import Emitter
 from stvs_sim.codegen.graph import ZERO, Node, Tape, substitute, symbol, symbols_in
 from stvs_sim.codegen.initial import InitialPlant
@@ -73,9 +72,15 @@ def compile_programs(
         wiring = Wiring(
             family.ports, {i: each.unit for i, each in enumerate(family.members) if each.unit is not None}
         )
-        if not wiring.units:
-            continue  # it only observes
         try:
+            if not wiring.units:
+                if any(
+                    variable.e_str
+                    for each in family.members
+                    for variable in each.model.cache.vars_ext.values()
+                ):
+                    raise Unsupported("an injection that belongs to no generator or load")
+                continue  # it only observes
             programs.append(_Compiler(family, wiring, base, relaxed).program(signals))
         except Mixed as mixed:
             waiting += [family.take(mixed.group), family.take(~mixed.group)]

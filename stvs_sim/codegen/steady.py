@@ -55,15 +55,14 @@ class SteadyCheck:
         for index, (scope, unlimited) in enumerate(
             zip(plant.initial.scopes, plant.initial.unlimited, strict=True)
         ):
-            for limiter in scope.limiters():
-                for bound, item, sign in zip(
-                    scope.bounds(limiter), (limiter.lower, limiter.upper), (-1, 1), strict=True
-                ):
-                    if bound is not None:
-                        # Report on the device's own base, as its data give the limit.
-                        base = _base(item, scope.member.positions)
-                        self._limits.append((index, limiter.u.name, str(item.name), sign))
-                        nodes += [(unlimited.of(limiter.u) / base).re, (bound / base).re]
+            for limit in scope.limits:
+                # Report on the device's own base, as its data give the limit.
+                base = _base(limit.bound, scope.member.positions)
+                self._limits.append((index, limit.limiter.u.name, limit.bound.name, limit.direction))
+                nodes += [
+                    (unlimited.of(limit.limiter.u) / base).re,
+                    (limit.sign * scope.of(limit.bound) / base).re,
+                ]
         self._signals_and_bounds = Tape(nodes)
 
     def passes(self, inputs: Mapping[str, Any]) -> NDArray[np.bool_]:

@@ -2,8 +2,18 @@
 
 from typing import Any
 
-from andes.core import AntiWindup, ConstService, ExtAlgeb, ExtService, IdxParam, Limiter, Model, ModelData
-from andes.core import NumParam, State
+from andes.core import (
+    AntiWindup,
+    ConstService,
+    ExtAlgeb,
+    ExtService,
+    IdxParam,
+    Limiter,
+    Model,
+    ModelData,
+    NumParam,
+    State,
+)
 from andes.core.discrete import LessThan
 
 RESET_RATE = 10  # a relay's timer runs back this many times faster than it ran up

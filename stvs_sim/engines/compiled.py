@@ -90,7 +90,10 @@ def _integrator() -> Any:
 def _kernels(source: str, title: str) -> dict[str, Any]:
     module = code_cache.import_source(source)
     names = [name for name in ("advance", "current") if hasattr(module, name)]
-    return {name: code_cache.compile_cached(getattr(module, name), cfunc, KERNEL, title) for name in names}
+    return {
+        name: code_cache.compile_cached(getattr(module, name), cfunc, KERNEL, f"{title} ({name})")
+        for name in names
+    }
 
 
 def _in_blocks(shape: tuple[int, ...]) -> NDArray[np.float64]:

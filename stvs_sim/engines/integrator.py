@@ -289,7 +289,8 @@ def _record(
                 steps = table[np.uint64(voltage_rows[column]), lane] * scale + 0.5
                 storable &= steps < 32767
                 voltages[lane, sample, column] = np.int16(min(32767.0, steps))
-            if not storable:  # it diverged
+            # It has diverged, unless a fault beside a series capacitor makes the network resonate.
+            if not storable and time >= 0:
                 outcome[RUNNING, lane], outcome[UNSOLVED_TIME, lane] = 0.0, np.inf
             for column in range(len(signal_rows)):
                 signals[lane, sample, column] = table[signal_rows[column], lane]

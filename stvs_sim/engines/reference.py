@@ -21,6 +21,7 @@ from stvs_sim.grid.system import build_system, link
 from stvs_sim.scenarios import Scenarios
 
 INSTANT = 1e-6  # s; a step that finds the algebraic variables after a switching
+TINY_LAG = 1e-5  # s
 MAX_HALVINGS = 6
 MAX_CURRENT_ERROR = 0.05  # pu; the false root misses by the bus's whole short-circuit current
 
@@ -58,10 +59,16 @@ class _Run:
         self.model, self.system, self.result, self.row = model, system, result, row
         self.machines = [each for each in system.SynGen.models.values() if each.n]
         self.first_angles = self._rotor_angles()
+        # ANDES lets a lag with no time constant jump past its limits, but not one with a tiny time constant.
+        self.instant_states = np.flatnonzero(system.dae.Tf == 0)
+        for limiter in system.antiwindups:
+            for address in np.intersect1d(limiter.state.a, self.instant_states).tolist():
+                system.dae.Tf[address] = system.TDS.Teye[address, address] = TINY_LAG
 
     def follow(self, timetable: Timetable, fault_start: float) -> None:
         for sample in np.flatnonzero(timetable.samples < fault_start - 1e-12):
             self._record(sample)
+        self.system.dae.set_t(INSTANT)  # ANDES's timers ignore what happens at time 0
         self._switch(faulted=True)
         now = fault_start
         for instant, sample in zip(timetable.instants, timetable.sample_at, strict=True):
@@ -80,19 +87,21 @@ class _Run:
                     return
 
     def _advance(self, step: float, halvings: int = 0) -> None:
-        if self._try(step):
+        if self._try(step, careful=halvings > 0):
             return
         if halvings == MAX_HALVINGS:
             raise _NoSolution
         for _ in range(2):
             self._advance(step / 2, halvings + 1)
 
-    def _try(self, step: float) -> bool:
+    def _try(self, step: float, careful: bool) -> bool:
         """One of ANDES's steps. If it fails, or lands on a false root, everything is put back."""
         solver, dae, bus = self.system.TDS, self.system.dae, self.system.Bus
         before, time = solver.method.checkpoint_state(solver), float(dae.t)
         solver.h, solver.busted, solver.chatter = step, False, False
+        solver.config.linesearch = int(careful)  # it doubles the cost of an easy step
         dae.set_t(time + step)
+        dae.f[self.instant_states] = 0  # or the trapezoidal rule makes them ring
         converged = solver.itm_step()
         solver.custom_event = False
         if converged and np.all(np.hypot(dae.g[bus.a.a], dae.g[bus.v.a]) < MAX_CURRENT_ERROR * bus.v.v):
@@ -119,7 +128,7 @@ class _Run:
         system.vars_to_models()
         self._settle_devices()
         system.TDS._last_switch_t = float(system.dae.t)  # ANDES keeps its Jacobian fresh just after one
-        if not self._try(INSTANT):
+        if not self._try(INSTANT, careful=True):
             raise _NoSolution
 
     def _settle_devices(self) -> None:
@@ -159,9 +168,9 @@ class _Run:
     def _record(self, sample: int) -> None:
         bus, shown = self.system.Bus, self.model.shown_positions
         steps = np.rint(bus.v.v[shown] / VOLTAGE_RESOLUTION)
-        if steps.max() >= np.iinfo(np.int16).max:
+        if steps.max() >= np.iinfo(np.int16).max and not self.system.Fault.uf.v.any():
             raise _NoSolution
-        self.result.voltage[self.row, sample] = steps
+        self.result.voltage[self.row, sample] = np.minimum(steps, np.iinfo(np.int16).max)
         for name, recorded in self.result.signals.items():
             if name == "bus_angle":
                 recorded[self.row, sample] = np.angle(np.exp(1j * bus.a.v[shown]), deg=True)

@@ -62,7 +62,8 @@ class Dispatcher:
         held = np.array([unit["idx"] in converters for unit in own]) | (
             (now <= 0) & (np.arange(len(own)) > 0)
         )
-        most = np.minimum([unit["pmax"] for unit in own], self.rating)
+        # pmax is often a placeholder such as 9999 MW, and a rating below the output is only a base.
+        most = np.minimum([unit["pmax"] for unit in own], np.where(now > self.rating, 2 * now, self.rating))
         self.lowest = np.where(held, now, np.minimum(now, np.maximum([unit["pmin"] for unit in own], 0)))
         self.highest = np.where(held, now, np.maximum(now, most))
 
