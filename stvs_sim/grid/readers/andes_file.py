@@ -4,10 +4,11 @@ import cmath
 import logging
 import math
 from collections import Counter
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from stvs_sim.errors import StvsError, suggest
+from stvs_sim.errors import StvsError
 from stvs_sim.grid.readers.consent import Consent
 from stvs_sim.grid.readers.equipment import Branch, Bus, Dynamics, Equipment, Generator, Load, Shunt
 from stvs_sim.grid.records import Record
@@ -20,7 +21,8 @@ _CONTROLLER_GROUPS = (
 )  # fmt: skip
 _METER_GROUPS = ("FreqMeasurement", "PLL")  # these matter only where a controller reads them
 _INERT_GROUPS = ("Collection", "Information", "OutputSelect", "Calculation", "PhasorMeasurement")
-_REQUIRED = {"ACLine": ("bus1", "bus2", "x"), "ACShort": ("bus1", "bus2")}  # ANDES would make them up
+# ANDES would make these up.
+_REQUIRED = {"Bus": ("idx", "Vn"), "Line": ("bus1", "bus2", "x"), "Jumper": ("bus1", "bus2")}
 _REASONS = {
     "TimedEvent": "[fault] says what happens and when",
     "DataSeries": "[fault] says what happens and when",
@@ -44,7 +46,7 @@ class AndesFile:
         self.records: dict[str, list[Record]] = {}  # by model: those switched on, with every parameter
         self.units: dict[tuple[str, Any], Generator] = {}  # by the group and idx of the machine or converter
         for name, rows in tables.items():
-            self._load(name.strip(), rows)
+            self._load(name.strip(), rows, consent)
         self.has_dynamics = bool(self._in_groups(_SOURCE_GROUPS))
         self.equipment = self._read_network()
         self._account_for_the_rest(consent)
@@ -63,7 +65,7 @@ class AndesFile:
             consent,
         )
 
-    def _load(self, name: str, rows: Any) -> None:
+    def _load(self, name: str, rows: Any, consent: Consent) -> None:
         if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
             raise StvsError(f"{self.path}: {name} must be a list of records.")
         if name == "_config":
@@ -71,7 +73,11 @@ class AndesFile:
         if name == "_config" or not rows:
             return
         if (model := (self.system.models | self.system.model_aliases).get(name)) is None:
-            raise StvsError(f"{self.path}: ANDES has no model {name!r}. {suggest(name, self.system.models)}")
+            nearest = "".join(
+                f", but it has {other}" for other in get_close_matches(name, self.system.models, 1)
+            )
+            consent.drop(name, "a table", f"ANDES has no such model{nearest}")
+            return
         simulated = model.group in _NETWORK_GROUPS + _SOURCE_GROUPS + _CONTROLLER_GROUPS + _METER_GROUPS
         for position, row in enumerate(rows):
             given = {str(key).strip(): _plain(value) for key, value in row.items() if _is_given(value)}
@@ -90,8 +96,8 @@ class AndesFile:
             key if key in model.params else by_case.get(key.casefold()): value for key, value in given.items()
         }
         known = {key: value for key, value in named.items() if key}
-        if missing := [key for key in _REQUIRED.get(model.group, ()) if key not in known]:
-            raise StvsError(f"{where} has no {' or '.join(missing)}.")
+        if missing := [key for key in _REQUIRED.get(model.class_name, ()) if key not in known]:
+            raise StvsError(f"{where} has no {' or '.join(missing)}. A sheet's first row names its columns.")
         for key in known.keys() & model.num_params.keys() - {"gs", "bs", "ns"}:
             try:
                 known[key] = float(known[key])

@@ -100,11 +100,11 @@ def _bus_numbers(net: Any) -> dict[int, int]:
 def _solve(net: Any, source: str) -> None:
     import pandapower
 
-    # pandapower would fuse the two buses of a closed switch, and one of the user's numbers would vanish.
-    ideal = (net.switch.et == "b") & ~(net.switch.z_ohm > 0)
-    ohms = net.bus.vn_kv.loc[net.switch.bus[ideal]].to_numpy() ** 2 / net.sn_mva
-    net.switch.loc[ideal, "z_ohm"] = abs(SWITCH_IMPEDANCE) * ohms
     try:
+        # pandapower would fuse the two buses of a closed switch, and one of the user's numbers would vanish.
+        ideal = (net.switch.et == "b") & ~(net.switch.z_ohm > 0)
+        ohms = net.bus.vn_kv.loc[net.switch.bus[ideal]].to_numpy() ** 2 / net.sn_mva
+        net.switch.loc[ideal, "z_ohm"] = abs(SWITCH_IMPEDANCE) * ohms
         pandapower.runpp(net, numba=False, calculate_voltage_angles=True, voltage_depend_loads=False)
     except Exception as error:
         raise StvsError(f"{source}: pandapower finds no power flow solution: {error}") from error
