@@ -7,9 +7,9 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from stvs_sim.dataset import Status
+from stvs_sim.engines.contract import EARLY_TIME
 from stvs_sim.files import replacing
 
-EARLY_TIME = 0.35  # s after clearing: the longest window that the paper's classifiers see
 EARLY_TOLERANCE = 0.005  # pu
 REQUIRED_SHARE = 0.95
 

@@ -3,13 +3,14 @@
 import hashlib
 import logging
 import os
+import pickle
 import shutil
 import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from filelock import FileLock
@@ -18,6 +19,7 @@ from platformdirs import user_cache_path
 from stvs_sim.files import replacing
 
 logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
 
 # Numba notices a change to a cached function's own file, but not to the files that it calls into.
 _SHARED_SOURCES = ("codegen/lanes.py", "codegen/layout.py", "engines/sparse.py")
@@ -38,6 +40,19 @@ def locked() -> FileLock:
     """Held while writing to the cache, so that two first runs at once take turns."""
     folder().mkdir(parents=True, exist_ok=True)
     return FileLock(folder() / "lock", is_singleton=True)
+
+
+def remembered(key: str, compute: Callable[[], Result]) -> Result:
+    """What `compute` returned for `key` before, if that is kept and undamaged."""
+    path = folder() / "grids" / key
+    content = path.read_bytes() if path.is_file() else b""
+    if content[:32] == hashlib.sha256(content[32:]).digest():
+        return pickle.loads(content[32:])
+    result = compute()
+    content = pickle.dumps(result)
+    with replacing(path) as scratch:
+        scratch.write_bytes(hashlib.sha256(content).digest() + content)
+    return result
 
 
 def compile_cached(

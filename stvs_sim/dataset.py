@@ -1,16 +1,23 @@
-"""The one definition of a dataset's schema, and the reader that checks it."""
+"""The one definition of a dataset's schema, and the reader that checks it.
+
+xarray is imported where it is used: workers need the schema alone, and start faster without it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from stvs_sim.errors import StvsError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 FORMAT_VERSION = 1
 VOLTAGE_RESOLUTION = 1e-4  # pu
@@ -100,11 +107,13 @@ def stored_attrs(name: str) -> dict[str, Any]:
 
 def assemble(arrays: Mapping[str, Any], coords: Mapping[str, Any], attrs: Mapping[str, Any]) -> xr.Dataset:
     """The dataset that `arrays` make, given in their stored types: `voltage` in steps of 1e-4 pu."""
-    variables = {
+    import xarray as xr
+
+    variables: dict[str, Any] = {
         name: (VARIABLES[name].dims, np.asarray(values, VARIABLES[name].dtype), stored_attrs(name))
         for name, values in arrays.items()
     }
-    labels = {
+    labels: dict[str, Any] = {
         name: (name, np.asarray(values, COORDINATES[name].dtype), COORDINATES[name].attrs)
         for name, values in coords.items()
     }
@@ -114,6 +123,8 @@ def assemble(arrays: Mapping[str, Any], coords: Mapping[str, Any], attrs: Mappin
 
 def open_dataset(path: str | PathLike[str]) -> xr.Dataset:
     """Open a sweep's file lazily, refusing one that is damaged, foreign or from a newer release."""
+    import xarray as xr
+
     path = Path(path)
     if not path.is_file():
         raise StvsError(f"{path}: no such dataset. Make one with `python -m stvs_sim.sweep CASE`.")

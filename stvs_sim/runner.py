@@ -1,5 +1,7 @@
 """Whole sweeps: into memory, or into a file by way of batches that survive an interruption."""
 
+from __future__ import annotations
+
 import json
 import logging
 import shutil
@@ -7,15 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from filelock import FileLock, Timeout
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from stvs_sim import storage
+from stvs_sim import batch_file, storage
 from stvs_sim.case import Case
 from stvs_sim.dataset import CHUNK_SCENARIOS, assemble
 from stvs_sim.errors import StvsError
@@ -23,6 +24,9 @@ from stvs_sim.files import replacing
 from stvs_sim.plan import Plan
 from stvs_sim.planning import make_plan
 from stvs_sim.workers import Batch, Finish, run_batches
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 logger = logging.getLogger(__name__)
 
@@ -77,14 +81,14 @@ def write_sweep(
         batches = _batches(total, _batch_size(plan))
         folder = _open_parts(path, plan.attrs | {"batch": batches[0][1]})
         files = {batch: folder / f"{batch[0]}.npz" for batch in batches}
-        waiting = [batch for batch in batches if not storage.is_whole(files[batch])]
+        waiting = [batch for batch in batches if not batch_file.is_whole(files[batch])]
         if len(waiting) < len(batches):
             logger.info(
                 "Resuming: %d of %d batches are already done.", len(batches) - len(waiting), len(batches)
             )
         try:
             for batch, packed in _with_progress(
-                plan, waiting, partial(storage.pack, total=total), jobs, scheduler
+                plan, waiting, partial(batch_file.pack, total=total), jobs, scheduler
             ):
                 files[batch].write_bytes(packed)  # one cut short fails its checksums, and is run again
             coords = {"scenario": np.arange(total), **plan.coords}

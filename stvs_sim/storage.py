@@ -1,12 +1,7 @@
-"""Finished batches on disk, and the netCDF file that is made from them.
-
-Workers compress trajectories into the file's own chunks, so that writing it is only a copy.
-"""
+"""Makes the netCDF file from finished batches, whose compressed chunks it only has to copy."""
 
 import errno
-import io
 import shutil
-import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,48 +9,12 @@ from typing import Any
 import h5py
 import netCDF4
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 from stvs_sim.dataset import CHUNK_SCENARIOS, COORDINATES, FORMAT_VERSION, VARIABLES, stored_attrs
 from stvs_sim.files import replacing
 
 _TABLE_CHUNK = 1024  # scenarios
-
-
-def _is_trajectory(name: str) -> bool:
-    return "time" in VARIABLES[name].dims
-
-
-def pack(arrays: Mapping[str, NDArray], total: int) -> bytes:
-    """A batch as an .npz archive, with each trajectory variable as chunks named `variable/index`.
-
-    `total` is the number of scenarios in the dataset, which no chunk may exceed.
-    """
-    members, rows = {}, min(CHUNK_SCENARIOS, total)
-    for name, values in arrays.items():
-        values = np.asarray(values, VARIABLES[name].dtype)
-        if not _is_trajectory(name) or not values.size:
-            members[name] = values
-            continue
-        for index, first in enumerate(range(0, len(values), CHUNK_SCENARIOS)):
-            chunk = values[first : first + CHUNK_SCENARIOS]
-            # HDF5's shuffle and deflate filters, which every netCDF reader has.
-            planes = np.zeros((values.itemsize, rows * values[0].size), dtype=np.uint8)
-            for byte, plane in enumerate(planes):
-                plane[: chunk.size] = chunk.reshape(-1).view(np.uint8)[byte :: values.itemsize]
-            members[f"{name}/{index}"] = np.frombuffer(isal_zlib.compress(planes, 1), dtype=np.uint8)
-    archive = io.BytesIO()
-    np.savez(archive, allow_pickle=False, **members)
-    return archive.getvalue()
-
-
-def is_whole(batch: Path) -> bool:
-    try:
-        with zipfile.ZipFile(batch) as archive:
-            return archive.testzip() is None
-    except (OSError, zipfile.BadZipFile, EOFError, NotImplementedError, RuntimeError):
-        return False
 
 
 def write_dataset(
@@ -85,6 +44,11 @@ def write_dataset(
             raise OSError(f"{path} could not be written: {error}") from error
 
 
+def read_statuses(path: Path) -> NDArray[np.int8]:
+    with h5py.File(path) as file:
+        return file["status"][:]
+
+
 def _check_room(path: Path, size: int) -> None:
     """HDF5 can crash after a write that fails, so find out first."""
     size += size // 20 + 1_000_000
@@ -103,12 +67,12 @@ def _create(path: Path, names: Iterable[str], coords: Mapping[str, Any], attrs: 
         for name, values in coords.items():
             field = COORDINATES[name]
             file.createDimension(name, len(values))
-            variable = file.createVariable(name, field.dtype, field.dims)
+            variable: Any = file.createVariable(name, field.dtype, field.dims)
             variable.setncatts(field.attrs)
             variable[:] = np.asarray(values, dtype=object if field.dtype is str else field.dtype)
         for name in names:
             field, attributes = VARIABLES[name], stored_attrs(name)
-            rows = CHUNK_SCENARIOS if _is_trajectory(name) else _TABLE_CHUNK
+            rows = CHUNK_SCENARIOS if "time" in field.dims else _TABLE_CHUNK
             chunk = [
                 min(rows, len(coords["scenario"])),
                 *(max(len(coords[dim]), 1) for dim in field.dims[1:]),

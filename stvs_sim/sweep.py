@@ -24,14 +24,14 @@ def main(
     """Simulate the faults of CASE and write their voltages as netCDF. A stopped sweep resumes when run again."""
     started = time.perf_counter()
     from stvs_sim.case import load_case
-    from stvs_sim.dataset import Status, open_dataset
+    from stvs_sim.dataset import Status
     from stvs_sim.runner import write_sweep
+    from stvs_sim.storage import read_statuses
 
     case = load_case(case_name, overrides or ()).with_sweep(scenarios=n, seed=seed)
     path = out or Path("data", f"{case.name}.nc")
     write_sweep(case, path, engine, jobs, scheduler, overwrite)
-    with open_dataset(path) as runs:
-        statuses = runs.status.values
+    statuses = read_statuses(path)
     counts = {status.name.lower().replace("_", " "): int((statuses == status).sum()) for status in Status}
     summary = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     print(f"{path}: {len(statuses):,} runs ({summary}) in {time.perf_counter() - started:.1f} s")

@@ -143,7 +143,8 @@ def _on_cluster(
         def submit(batch: Batch, then: Finish) -> Any:
             return client.submit(_work, pickled, batch, then, pure=False)
 
-        waiting, running, done = batches[::-1], {}, as_completed(loop=client.loop)
+        waiting, done = batches[::-1], as_completed(loop=client.loop)
+        running: dict[Any, Batch] = {}
         while waiting or running:
             # Keep few batches in flight: their results wait in the workers' memory.
             threads = sum(client.nthreads().values())

@@ -117,11 +117,11 @@ class PlantDynamics:
                 elif not variable.e_str or target.kind == "nothing":
                     continue
                 elif target.kind == "member":
-                    equations[self.scopes[target.index].variables[target.name]] += parse(
+                    equations[self.scopes[target.number].variables[target.name]] += parse(
                         variable.e_str, scope
                     )
                 elif target.kind == "port" and scope.member.unit is not None:
-                    powers[index, target.index] += parse(variable.e_str, scope) * (
+                    powers[index, target.number] += parse(variable.e_str, scope) * (
                         1j if target.name == "v" else 1
                     )
                 else:
@@ -186,12 +186,12 @@ class DynamicScope(Scope):
         if name in self.model.cache.vars_ext:
             target = self.member.targets[name]
             if target.kind == "member":
-                return self.plant.scopes[target.index][target.name]
+                return self.plant.scopes[target.number][target.name]
             if target.kind == "port":
                 return (
-                    lift(self.plant.ports[target.index].magnitude)
+                    lift(self.plant.ports[target.number].magnitude)
                     if target.name == "v"
-                    else self.plant.angle(target.index)
+                    else self.plant.angle(target.number)
                 )
             return self[target.name.rstrip("12")] if self.model.class_name == "REPCA1" else lift(0)
         if isinstance(item, service.EventFlag):
@@ -225,7 +225,7 @@ class DynamicScope(Scope):
         last.update, step.update = self.of(component.u).re, STEP
         return (self.of(component.u) - last.node) / step.node
 
-    def _attached(self, state: Any, kind: type) -> list[Any]:
+    def _attached(self, state: Any, kind: Any) -> list[Any]:
         return [item for item in self.model.discrete.values() if isinstance(item, kind) and item.u is state]
 
     def anti_windup(self, state: Any) -> list[tuple[Node, int]]:
@@ -253,7 +253,7 @@ class DynamicScope(Scope):
         """The equation of a lag with no time constant, whose output must still keep within its limits."""
         for limiter in self._attached(state, discrete.AntiWindup):
             own = self.variables[state.name]
-            free = lift(Solver(lambda _: own, is_zero, 1).solve({own: equation.re})[own])
+            free = lift(Solver(lambda unknown: unknown, is_zero, 1).solve({own: equation.re})[own])
             for violated, bound in zip(self.violations(limiter, free), self.bounds(limiter), strict=True):
                 free = free if bound is None else where(violated, bound, free)
             equation = free - own

@@ -81,7 +81,7 @@ class InitialScope(Scope):
         for name, variable in self.model.cache.vars_ext.items():
             target = self.member.targets[name]
             if variable.v_str is not None and target.kind == "member":
-                other = self.siblings[target.index]
+                other = self.siblings[target.number]
                 (other.known if variable.v_setter else other._added)[target.name] = self[name]
 
     def _solve_implicit_variables(self) -> None:
@@ -159,7 +159,7 @@ class InitialScope(Scope):
     def _external(self, item: Any, target: Target) -> Value:
         if target.kind == "port":
             if target.name in ("v", "a"):
-                return self.plant.input(target.name, target.index)
+                return self.plant.input(target.name, target.number)
         elif target.kind == "unit":
             if target.name in ("p", "q"):
                 return self.plant.input(target.name, self.index)
@@ -168,7 +168,7 @@ class InitialScope(Scope):
             stand_in = target.name.rstrip("12") if self.model.class_name == "REPCA1" else None
             return self[stand_in] if stand_in else lift(getattr(item, "default", 0) or 0)
         elif getattr(item, "attr", "v") == "v":
-            return self.siblings[target.index][target.name]
+            return self.siblings[target.number][target.name]
         item.link_external(getattr(self.model.system, item.model))
         return lift(
             parameter(f"{self.model.class_name}.{item.name}", np.asarray(item.v)[self.member.positions])

@@ -20,7 +20,7 @@ class Target(NamedTuple):
     """What an external variable or service refers to."""
 
     kind: str  # "member" of the plant, "port" (one of its buses), "unit" (its static generator) or "nothing"
-    index: int
+    number: int
     name: str
 
 

@@ -130,7 +130,7 @@ def _networks(model: GridModel, scenarios: Scenarios, points: OperatingPoints) -
     """The admittances in the fault and after it, with the static loads: (block, 2, row, lane)."""
     network = model.network
     cleared, buses = network.admittance(scenarios.lines_out), network.locate(model.study.grid["PQ"])
-    np.add.at(cleared, (slice(None), buses), points.static_load.conj() / points.magnitude[:, buses] ** 2)
+    np.add.at(cleared.T, buses, (points.static_load.conj() / points.magnitude[:, buses] ** 2).T)
     faulted = cleared.copy()
     network.apply_faults(
         faulted,
@@ -149,7 +149,9 @@ def _networks(model: GridModel, scenarios: Scenarios, points: OperatingPoints) -
 
 def _families(model: GridModel, first_rows: list[int]) -> tuple[NDArray, NDArray, NDArray]:
     """The integrator's table of kernels, with all their constants and ports."""
-    families, constants, ports = [], [], []
+    families = []
+    constants: list[float] = []
+    ports: list[int] = []
     for program, first_row in zip(model.programs, first_rows, strict=True):
         kernels = _kernels(program.source, program.title)
         addresses = [kernels[name].address if name in kernels else 0 for name in ("advance", "current")]

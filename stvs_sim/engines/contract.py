@@ -14,6 +14,7 @@ from stvs_sim.grid.compose import StudyGrid
 from stvs_sim.grid.network import Network
 
 PREFAULT_TIME = 0.1  # s recorded before the earliest fault
+EARLY_TIME = 0.35  # s after clearing: the longest window that the paper's classifiers see
 FAST_UNTIL = 0.5  # s after clearing; until then the step is finer, and no run ends
 FAST_DIVISOR = 4
 POLE_SLIP = math.pi  # rad: synchronism is lost once two rotors have turned this far against each other

@@ -66,7 +66,7 @@ class _Run:
                 system.dae.Tf[address] = system.TDS.Teye[address, address] = TINY_LAG
 
     def follow(self, timetable: Timetable, fault_start: float) -> None:
-        for sample in np.flatnonzero(timetable.samples < fault_start - 1e-12):
+        for sample in np.flatnonzero(timetable.samples < fault_start - 1e-12).tolist():
             self._record(sample)
         self.system.dae.set_t(INSTANT)  # ANDES's timers ignore what happens at time 0
         self._switch(faulted=True)

@@ -83,8 +83,8 @@ def _add_motors(grid: Grid, case: Case) -> list[MotorLoad]:
     """Add one motor of each kind to each load. The record's `unit` is its position among the units."""
     mix: list[tuple[str, Motor | AirConditioner]] = []
     if case.load.motor_share[1] > 0:
-        kinds = [*case.load.motors.items(), ("air conditioner", case.load.air_conditioner)]
-        mix = [(name, kind) for name, kind in kinds if kind.share > 0]
+        mix = [*case.load.motors.items(), ("air conditioner", case.load.air_conditioner)]
+        mix = [(name, kind) for name, kind in mix if kind.share > 0]
     motors: list[MotorLoad] = []
     for position, load in enumerate(grid["PQ"]):
         own = grid.motor_loads.get(load["idx"])

@@ -31,7 +31,7 @@ class OperatingPoints:
 
 
 class Dispatcher:
-    """Finds operating points. Generators share a change in demand in proportion to the room that they have."""
+    """Finds operating points. Generators share a change in demand in proportion to their room."""
 
     def __init__(self, study: StudyGrid, network: Network) -> None:
         grid, own = study.grid, study.own_generators
@@ -112,7 +112,7 @@ class Dispatcher:
             [motor.whole_load for motor in self.motors], 1, conditions.motor_share[:, None]
         )
         motor_power = demand.real[:, loads] * motor_share * [motor.weight for motor in self.motors]
-        np.subtract.at(demand, (slice(None), loads), motor_power)
+        np.subtract.at(demand.T, loads, motor_power.T)
         # A unit that is out still gets a sound starting point, and the engines disconnect it.
         units_power = np.hstack([np.where(online, generation, self.generation), renewable, motor_power])
         all_online = np.ones(units_power.shape, dtype=bool)
@@ -121,5 +121,5 @@ class Dispatcher:
 
     def _by_bus(self, values: NDArray, buses: NDArray[np.int64]) -> NDArray:
         total = np.zeros((len(values), self.network.size), dtype=values.dtype)
-        np.add.at(total, (slice(None), buses), values)
+        np.add.at(total.T, buses, values.T)
         return total

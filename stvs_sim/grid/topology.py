@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from stvs_sim.errors import StvsError, suggest
 from stvs_sim.grid.compose import StudyGrid
@@ -24,7 +22,7 @@ class Topology:
         self.names = [f"line {name}" for name in self.line_names]
         self.names += [f"generator {unit['name']}" for unit in study.own_generators]
         self.generators = list(range(self.line_count, len(self.names)))
-        self._survives: dict[frozenset[int], bool] = {}
+        self._survives: dict[frozenset[int], bool] = {frozenset(): True}
 
     def find(self, name: str, key: str) -> int:
         """The equipment called `name`, such as "line 8-7" or "generator 38", for the case's `key`."""
@@ -39,11 +37,15 @@ class Topology:
         """Whether the grid stays in one piece, with a generator, when `outages` are out."""
         out = frozenset(outages)
         if out not in self._survives:
-            ends = np.delete(self.network.ends, [item for item in out if item < self.line_count], axis=0)
-            links = coo_array((np.ones(len(ends)), ends.T), shape=(self.network.size,) * 2)
-            pieces = connected_components(links, directed=False, return_labels=False)
-            self._survives[out] = pieces == 1 and not out.issuperset(self.generators)
+            self._survives[out] = self._is_connected(out) and not out.issuperset(self.generators)
         return self._survives[out]
+
+    def _is_connected(self, out: frozenset[int]) -> bool:
+        from scipy.sparse import coo_array, csgraph  # slow to load, and most sweeps have no outage
+
+        ends = np.delete(self.network.ends, [item for item in out if item < self.line_count], axis=0)
+        links = coo_array((np.ones(len(ends)), ends.T), shape=(self.network.size,) * 2)
+        return csgraph.connected_components(links, directed=False, return_labels=False) == 1
 
     def describe(self, outages: Iterable[int]) -> str:
         return "; ".join(self.names[item] for item in sorted(outages))

@@ -65,8 +65,8 @@ PLANTS = {
         "REECA1": FLAGS | TABLES,
         "WTDTA1": {"H": 3, "Freq1": 10},
         "WTARA1": {},
-        "WTPTA1": {"Kpc": 3, "Kic": 30, "Kiw": 10, "thmax": 10},
-        "WTTQA1": {"Tflag": 0, "Kpp": 3, "Kip": 0.6, "Temax": 0.71},
+        "WTPTA1": {"Kpw": 50, "Kiw": 10, "Kpc": 3, "Kic": 30, "thmax": 10},
+        "WTTQA1": {"Tflag": 0, "Kpp": 15, "Kip": 0.6, "Temax": 0.71},
     },
 }  # fmt: skip
 REFERENCES = ("syn", "avr", "reg", "ree", "rego", "rea", "rep")

@@ -1,0 +1,38 @@
+"""Prints the benchmark's table, in Markdown."""
+
+import tempfile
+from enum import StrEnum
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from stvs_sim.cli import run
+
+Area = StrEnum("Area", ["simulation", "grids", "agreement", "learning", "adaptive", "online"])
+
+
+def main(
+    areas: Annotated[list[Area] | None, typer.Argument(help="[default: all]")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Small inputs only.")] = False,
+    peer: Annotated[
+        str | None, typer.Option(help="A command that prints another simulator's CPU ms for a 39-bus run.")
+    ] = None,
+    cases: Annotated[list[Path] | None, typer.Option("--case", help="Another case file for `grids`.")] = None,
+    keep: Annotated[Path | None, typer.Option(help="Keep the inputs here, and reuse ANDES's runs.")] = None,
+) -> None:
+    """Time every feature. All of it takes some hours on two cores."""
+    options: dict[str, dict[str, Any]] = {"simulation": {"peer": peer}, "grids": {"others": cases or []}}
+    with tempfile.TemporaryDirectory() as scratch:
+        workspace = keep or Path(scratch)
+        workspace.mkdir(parents=True, exist_ok=True)
+        for area in areas or Area:
+            print(f"\n| {area.title()} | Measured |\n|---|---|")
+            measure = import_module(f"benchmarks.{area}").measure
+            for what, figure in measure(workspace, quick, **options.get(area, {})):
+                print(f"| {what} | {figure} |", flush=True)
+
+
+if __name__ == "__main__":
+    run(main)

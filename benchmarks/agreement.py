@@ -1,0 +1,39 @@
+"""Both engines on random scenarios of the bundled grids: voltages, labels, and why any label differs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from stvs_learn import label_dataset
+from stvs_learn.labels import Label, LabelRule
+from stvs_sim import load_case, open_dataset, simulate
+from stvs_sim.agreement import EARLY_TOLERANCE, compare, share_within_tolerance
+from stvs_sim.runner import write_sweep
+
+
+def measure(workspace: Path, quick: bool) -> Iterator[tuple[str, str]]:
+    for name in ("ieee9", "ne39"):
+        case = load_case(name).with_sweep(scenarios=16 if quick else 304, seed=7)
+        path = workspace / f"{name}_andes_{case.sweep.scenarios}.nc"
+        if not path.exists():
+            write_sweep(case, path, "andes")
+        ours, theirs = label_dataset(simulate(case)), label_dataset(open_dataset(path).load())
+        gaps, same = compare(ours, theirs), ours.label == theirs.label
+        yield f"{name}: the same label", f"{int(same.sum())} of {len(same)}, {float(same.mean()):.1%}"
+        yield f"{name}: within {EARLY_TOLERANCE} pu early on", f"{share_within_tolerance(gaps):.1%}"
+        for span in ("early", "whole"):
+            figures = np.nanquantile(gaps[span], [0.5, 0.95, 1], method="higher")
+            yield f"{name}: {span} difference: median, 95%, worst", ", ".join(f"{pu:.4f}" for pu in figures) + " pu"
+        for scenario in ours.scenario[~same].values:
+            sides = (_evidence(runs.sel(scenario=scenario)) for runs in (ours, theirs))
+            yield f"{name}: scenario {scenario}, compiled / ANDES", " / ".join(sides)
+
+
+def _evidence(run: xr.Dataset) -> str:
+    label = Label(int(run.label)).name.lower()
+    if run.status or run.lost_synchronism:
+        return f"{label}: " + (f"status {int(run.status)}" if run.status else "synchronism lost")
+    lowest = run.voltage.sel(time=slice(LabelRule().settle_time, None)).min()
+    return f"{label}: TVSI {float(run.tvsi):.3f}, lowest late voltage {float(lowest):.4f} pu"

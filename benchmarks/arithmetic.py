@@ -1,0 +1,56 @@
+"""How near the time loop comes to a core's peak rate of float64 arithmetic."""
+
+import ast
+import time
+
+import numpy as np
+from numba import njit
+
+from stvs_sim import load_case
+from stvs_sim.codegen.lanes import load, pointer_to, store
+from stvs_sim.codegen.layout import LANES
+from stvs_sim.engines import compiled
+from stvs_sim.planning import make_plan
+
+
+def kernel_rate() -> float:
+    """A lower bound, in FLOP/s: it counts one network iteration a stage, and no refactorisation."""
+    # With mild faults every run goes to its end.
+    plan = make_plan(load_case("ne39", ["fault.reactance=0.05", "sweep.step=0.01"]))
+    network = plan.model.network
+    stage = 16 * len(network.pattern.neighbour) + 13 * network.size
+    for program in plan.model.programs:
+        operations = (
+            node
+            for node in ast.walk(ast.parse(program.source))
+            if isinstance(node, ast.BinOp) and not _is_address(node)
+        )
+        stage += len(program.constants) * sum(1 for _ in operations)
+    scenarios = plan.sampler.draw(0, 512)
+    points = plan.dispatcher.solve(scenarios)
+    started = time.process_time()
+    compiled.simulate(plan.model, plan.timetable, scenarios, points)
+    return 512 * 2 * len(plan.timetable.instants) * stage / (time.process_time() - started)
+
+
+def _is_address(node: ast.BinOp) -> bool:
+    return any(isinstance(side, ast.Constant) and isinstance(side.value, int) for side in (node.left, node.right))
+
+
+def peak_rate() -> float:
+    """FLOP/s of independent fused multiply-adds in registers."""
+    table, rounds = np.full((7, LANES), 0.5), 50_000_000
+    _multiply_add(table, 1)
+    started = time.process_time()
+    _multiply_add(table, rounds)
+    return 2 * 6 * LANES * rounds / (time.process_time() - started)
+
+
+@njit
+def _multiply_add(table: np.ndarray, rounds: int) -> None:
+    rows = pointer_to(table, 0)
+    k = load(rows, 6)
+    a, b, c, d, e, f = load(rows, 0), load(rows, 1), load(rows, 2), load(rows, 3), load(rows, 4), load(rows, 5)
+    for _ in range(rounds):
+        a, b, c, d, e, f = a * k + k, b * k + k, c * k + k, d * k + k, e * k + k, f * k + k
+    store(rows, 0, a + b + c + d + e + f)

@@ -1,0 +1,64 @@
+"""The New England sweep: beside ANDES and a peer, on one and two workers, small and large, cold and warm."""
+
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.arithmetic import kernel_rate, peak_rate
+from benchmarks.meter import Cost, cost
+from stvs_sim import load_case, simulate
+from stvs_sim.plan import Plan
+from stvs_sim.planning import make_plan
+
+COMMANDS = ("sweep", "verify"), ("label", "fit", "study", "assess", "replay")
+
+
+def seconds_per_run(plan: Plan, count: int) -> float:
+    """CPU time for the power flow and the simulation."""
+    started = time.process_time()
+    plan.run(0, count)
+    return (time.process_time() - started) / count
+
+
+def measure(workspace: Path, quick: bool, peer: str | None = None) -> Iterator[tuple[str, str]]:
+    def sweep(n: int, jobs: int, *arguments: object, env: dict[str, str] | None = None) -> Cost:
+        out = workspace / "simulation.nc"
+        out.unlink(missing_ok=True)
+        return cost("stvs_sim.sweep", "ne39", "--n", n, "--jobs", jobs, "--out", out, *arguments, env=env)
+
+    modules = [f"stvs_{part}.{name}" for part, names in zip(("sim", "learn"), COMMANDS, strict=True) for name in names]
+    yield "`--help`, the slowest command", f"{max(cost(module, '--help').wall for module in modules):.2f} s"
+    fresh = os.environ | {"STVS_CACHE": str(workspace / f"cache_{time.time_ns()}")}
+    yield "sweep of 100, empty cache", str(sweep(100, 1, env=fresh))
+    yield "sweep of 100, after a change to the case", str(sweep(100, 1, "--set", "load.level=[0.8,1.19]", env=fresh))
+    yield "sweep of 100, warm", str(sweep(100, 1, env=fresh))
+    sweep(1, 1)
+    yield "sweep of 1, warm", str(sweep(1, 1))
+
+    usual = 2050 if quick else 20_500
+    per_run = {}
+    for n in (usual,) if quick else (usual, 10 * usual):
+        one, two = sweep(n, 1), sweep(n, 2)
+        per_run[n] = one.cpu / n
+        yield f"sweep of {n:,}, one worker", f"{one}: {per_run[n] * 1e3:.2f} ms a run, start-up and writing included"
+        yield f"sweep of {n:,}, two workers", f"{two}: {one.wall / two.wall:.2f} times one worker"
+
+    case = load_case("ne39")
+    simulate(case, n=1)
+    for n in (1, 500, usual):
+        started = time.perf_counter()
+        simulate(case, n=n, jobs=1)
+        yield f"`simulate(case, n={n}, jobs=1)`", f"{time.perf_counter() - started:.2f} s"
+
+    reference = make_plan(case, "andes")
+    andes = seconds_per_run(reference, 2 if quick else 12)
+    yield "ANDES's solver, a run", f"{andes:.1f} s: {andes / per_run[usual]:,.0f} times the sweep's"
+    if peer:
+        printed = subprocess.run(shlex.split(peer), capture_output=True, text=True, check=True).stdout
+        milliseconds = float(printed.split()[0])
+        yield "the peer, a run", f"{milliseconds:.0f} ms: {milliseconds / 1e3 / per_run[usual]:.0f} times the sweep's"
+    ours, peak = kernel_rate(), peak_rate()
+    yield "arithmetic in the time loop", f"{ours / 1e9:.0f} GFLOP/s: {ours / peak:.0%} of a core's {peak / 1e9:.0f}"

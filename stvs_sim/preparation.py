@@ -1,0 +1,78 @@
+"""The slow part of planning, which no scenario changes: reading a grid and compiling its plants."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from stvs_sim import cache
+from stvs_sim.case import Case
+from stvs_sim.codegen.program import Program
+from stvs_sim.errors import StvsError, suggest
+from stvs_sim.grid.compose import StudyGrid, compose
+from stvs_sim.grid.network import Network
+from stvs_sim.grid.operating_point import Dispatcher
+from stvs_sim.grid.records import Grid
+
+OUTPUTS_TRIED = 33  # between each generator's least and greatest output
+
+
+class PreparedGrid(NamedTuple):
+    study: StudyGrid
+    network: Network
+    dispatcher: Dispatcher
+    programs: list[Program]
+
+
+def prepare_cached(case: Case) -> PreparedGrid:
+    """From the cache where possible, which spares loading pandapower and ANDES."""
+    unused = {"name": True, "fault": True, "sweep": {"scenarios", "seed", "duration", "sample_rate", "step"}}
+    key = cache.digest(
+        case.model_dump_json(exclude=unused),  # type: ignore[arg-type]
+        *case.input_hashes().values(),
+        *map(version, ("andes", "numpy", "pandapower")),
+        *(file.read_text(encoding="utf-8") for file in sorted(Path(__file__).parent.rglob("*.py"))),
+    )
+
+    def read_and_prepare() -> PreparedGrid:
+        from stvs_sim.grid.readers import read_grid
+
+        return prepare(case, read_grid(case.grid))
+
+    return cache.remembered(key, read_and_prepare)
+
+
+def prepare(case: Case, grid: Grid) -> PreparedGrid:
+    from stvs_sim.codegen.compiler import compile_programs
+
+    study = compose(grid, case)
+    for name in case.grid.relax_limits:
+        if not study.grid[name]:
+            raise StvsError(
+                f"grid.relax_limits: the grid has no {name!r}. {suggest(name, study.grid.devices)}"
+            )
+        study.grid.consents.append(f"Limits of {name} that a starting point breaks are moved out to it.")
+    network = Network(study.grid)
+    dispatcher = Dispatcher(study, network)
+    programs = compile_programs(study, dispatcher.base, case.grid.relax_limits, case.sweep.record)
+    _keep_dispatch_within_limits(dispatcher, programs)
+    return PreparedGrid(study, network, dispatcher, programs)
+
+
+def _keep_dispatch_within_limits(dispatcher: Dispatcher, programs: list[Program]) -> None:
+    """Narrow each generator's range to the outputs that its controllers can hold."""
+    count = len(dispatcher.generation)
+    outputs = np.linspace(dispatcher.lowest, dispatcher.highest, OUTPUTS_TRIED)
+    points = dispatcher.base.take(np.zeros(OUTPUTS_TRIED, dtype=int))
+    points.power.real[:, :count] = outputs
+    held = np.ones(points.power.shape, dtype=bool)
+    for program in programs:
+        steady = program.steady.passes(program.wiring.inputs(points)).T
+        for units in program.wiring.units.values():
+            held[:, units] = steady
+    failing, now = np.where(held[:, :count], np.nan, outputs), dispatcher.generation.real
+    margin = 2 * (outputs[1] - outputs[0])  # voltages and reactive power differ between scenarios
+    above = np.where(failing > now, failing - margin, dispatcher.highest).min(axis=0)
+    below = np.where(failing < now, failing + margin, dispatcher.lowest).max(axis=0)
+    dispatcher.lowest, dispatcher.highest = np.minimum(below, now), np.maximum(above, now)
