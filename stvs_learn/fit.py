@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from stvs_learn.models import DEFAULT_MODEL, MODELS, check_model_name, load_model
-from stvs_learn.options import EpochsOption, PaperRecipeOption, RuleOption, SeedOption
+from stvs_learn.options import EpochsOption, MissToleranceOption, PaperRecipeOption, RuleOption, SeedOption
 from stvs_sim.cli import run
 from stvs_sim.errors import StvsError
 
@@ -22,11 +22,13 @@ def main(
     ] = None,
     model: Annotated[str | None, Option(help=f"{', '.join(MODELS)}.", show_default=DEFAULT_MODEL)] = None,
     window: Annotated[
-        float | None, Option(help="Seconds after clearing that the model sees.", show_default="0.25")
+        float | None,
+        Option(help="Seconds after clearing that the model sees.", show_default="0.25; adaptive 0.5"),
     ] = None,
     rate: Annotated[float | None, Option(help="Train for a PMU feed of this many frames a second.")] = None,
     buses: Annotated[str | None, Option(help="The buses that have a PMU: 4,7,9.", show_default="all")] = None,
     noise: Annotated[float | None, Option(help="Noise on all data, in pu: 0.01 is 1%.")] = None,
+    miss_tolerance: MissToleranceOption = None,
     rule: RuleOption = None,
     epochs: EpochsOption = None,
     seed: SeedOption = 0,
@@ -71,6 +73,7 @@ def main(
                 rule=chosen_rule,
                 recipe=recipe,
                 labelled_runs=labelled_runs,
+                miss_tolerance=miss_tolerance,
             )
         else:
             _refuse_changes(
@@ -82,6 +85,7 @@ def main(
                 rule=(chosen_rule if rule else None, base.spec.rule),
                 grid_search=(grid_search, False),
             )
+            base = base if miss_tolerance is None else base.tolerating(miss_tolerance)
             fitted = adapt_model(base, opened, recipe=recipe, labelled_runs=labelled_runs)
     print(describe_metrics(fitted.model.spec, fitted.metrics))
     save_model(fitted, out, overwrite)

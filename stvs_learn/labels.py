@@ -56,6 +56,7 @@ _ATTRS: dict[str, dict] = {
         "flag_meanings": " ".join(label.name.lower() for label in Label),
     },
     "tvsi": {"long_name": "transient voltage severity index", "units": "percent"},
+    "settled_voltage": {"long_name": "lowest voltage from the settle time on", "units": "pu"},
     "recovery_time": {"long_name": "time from which no bus is low; NaN if never", "units": "s"},
     "bus_recovery_time": {"long_name": "time from which the bus is not low; NaN if never", "units": "s"},
 }
@@ -90,7 +91,7 @@ def recovery_times(times: np.ndarray, voltage: np.ndarray, low_voltage: float = 
 
 
 def label_dataset(runs: xr.Dataset, rule: LabelRule = DEFAULT_RULE) -> xr.Dataset:
-    """`runs` with `label`, `tvsi`, `recovery_time` and `bus_recovery_time`. A file is read in blocks."""
+    """`runs` with `label`, `tvsi`, `recovery_time` and the other LABEL_VARIABLES. A file is read in blocks."""
     labels = xr.concat([block[list(LABEL_VARIABLES)] for block in labelled_blocks(runs, rule)], "scenario")
     return runs.assign(labels).assign_attrs(label_rule=rule.model_dump_json())
 
@@ -124,21 +125,22 @@ def _label_block(block: xr.Dataset, rule: LabelRule) -> xr.Dataset:
     times, voltage = after.time.values, after.voltage.values
     severity = tvsi(voltage, block.prefault_voltage.values, rule.deviation_floor)
     bus_recovery = recovery_times(times, voltage, rule.low_voltage)
-    settled = voltage[:, np.searchsorted(times, rule.settle_time - _ROUNDING) :]
+    settled = voltage[:, np.searchsorted(times, rule.settle_time - _ROUNDING) :].min(axis=(1, 2))
     lost = block.lost_synchronism.values.astype(bool)
     # Only a loss of synchronism may end a run early. Any other hole is damage, and is never a label.
     invalid = (block.status.values != Status.VALID) | (~lost & np.isnan(voltage).any(axis=(1, 2)))
     invalid |= ~np.isfinite(severity)
-    unstable = lost | (settled < rule.low_voltage - _ROUNDING).any(axis=(1, 2))
+    unstable = lost | (settled < rule.low_voltage - _ROUNDING)
     label = np.select(
         [invalid, unstable, severity > rule.tvsi_limit],
         [Label.INVALID, Label.UNSTABLE, Label.FIDVR],
         Label.STABLE,
     )
-    severity[invalid] = bus_recovery[invalid] = np.nan
+    severity[invalid] = settled[invalid] = bus_recovery[invalid] = np.nan
     values = {
         "label": ("scenario", label.astype(np.int8)),
         "tvsi": ("scenario", severity),
+        "settled_voltage": ("scenario", settled),
         "recovery_time": ("scenario", bus_recovery.max(axis=1)),
         "bus_recovery_time": (("scenario", "bus"), bus_recovery.astype(np.float32)),
     }

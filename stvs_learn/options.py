@@ -14,6 +14,10 @@ RuleOption = Annotated[
 ]
 SeedOption = Annotated[int, Option(help="Fixes the split, the starting weights and the noise.")]
 EpochsOption = Annotated[int | None, Option(help="The most epochs that a network trains for.")]
+MissToleranceOption = Annotated[
+    float | None,
+    Option(help="The share of unstable events that an adaptive model may call stable: 0.005 is 0.5%."),
+]
 PaperRecipeOption = Annotated[
     bool,
     Option("--paper-recipe", help="Train networks as in the paper: 200 epochs of Adam in batches of 32."),

@@ -14,7 +14,7 @@ from stvs_learn.labels import DEFAULT_RULE, LabelRule
 from stvs_learn.measurement import Measurement
 from stvs_learn.metrics import Metrics, score
 from stvs_learn.models import DEFAULT_MODEL, model_class
-from stvs_learn.models.base import Model
+from stvs_learn.models.base import Model, no_miss_bound
 from stvs_learn.models.spec import Hyperparameters, ModelSpec, Recipe
 from stvs_learn.stretch import sample_rate
 from stvs_sim.errors import StvsError
@@ -43,9 +43,13 @@ def fit_model(
     rule: LabelRule = DEFAULT_RULE,
     recipe: Recipe = DEFAULT_RECIPE,
     labelled_runs: int | None = None,
+    miss_tolerance: float | None = None,
 ) -> Fitted:
     """Train and test a new model. With a `rate` (frames a second), it is trained for a PMU feed alone."""
     spec = spec_for(datasets, name, window, rate, buses, noise, rule, recipe)
+    if miss_tolerance is not None and not model_class(name).BOUNDS_MISSES:
+        raise no_miss_bound(name)
+    spec = spec.replace(miss_tolerance=miss_tolerance)
     return fit_split(spec, split(read_examples(datasets, spec), recipe.seed, labelled_runs), recipe)
 
 
@@ -124,9 +128,9 @@ def fit_split(start: ModelSpec | Model, parts: Split, recipe: Recipe) -> Fitted:
         "train_size": len(training),
         "validation_size": len(validation),
     }
-    metrics = evaluate(model, test, recipe.seed) | cost
+    metrics = evaluate(model, test, recipe.seed) | model.appraise(test, recipe.seed) | cost
     if 0 < model.spec.measurement.feed_share < 1:
-        metrics["on_pmu_feed"] = evaluate(model, test, recipe.seed, feed=True)
+        metrics["on_pmu_feed"] = evaluate(model.for_feed(model.rate), test, recipe.seed, feed=True)
     return Fitted(model, metrics | {"recipe": recipe.model_dump()})
 
 
@@ -158,7 +162,7 @@ def evaluate(
     measurement = Measurement(feed_share=float(feed), noise=trained_on.noise)
     rng = np.random.default_rng([seed, len(examples)])
     verdicts, seconds = [], 0.0
-    model.warm_up()
+    model.judge_all(examples[:2].windows(model.spec, seed))  # compiling is not testing time
     for chunk in examples.chunks():
         windows = chunk.windows(model.spec, rng, measurement)
         windows[rng.random(windows.shape) < missing] = np.nan

@@ -17,6 +17,7 @@ MODELS = {
     "lstm": "networks.Lstm",
     "svm": "svm.Svm",
     "dt": "tree.Tree",
+    "adaptive": "adaptive.model.AdaptiveModel",
 }
 DEFAULT_MODEL = "tempcnn-lstm"
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import xarray as xr
@@ -26,6 +26,7 @@ class Model(ABC):
     """A trained classifier. `spec` and `arrays` are its whole state, and all that its folder holds."""
 
     DEFAULT_WINDOW: ClassVar[float] = 0.25  # s
+    BOUNDS_MISSES: ClassVar[bool] = False  # whether it keeps to `spec.miss_tolerance`
     GRID: ClassVar[Mapping[str, Sequence[float]]] = {}  # the hyperparameters that a grid search tries
 
     def __init__(self, spec: ModelSpec, arrays: Arrays) -> None:
@@ -74,6 +75,18 @@ class Model(ABC):
     def frames(self) -> int:
         return self.spec.frames
 
+    def for_feed(self, rate: float) -> Self:
+        """This model as it should judge a PMU feed of `rate` frames a second."""
+        return self
+
+    def tolerating(self, misses: float) -> Self:
+        """This model, set to call at most the share `misses` of unstable events stable."""
+        raise no_miss_bound(self.spec.name)
+
+    def appraise(self, test: "Examples", seed: int) -> dict[str, Any]:
+        """Test figures that only this kind of model has."""
+        return {}
+
     def warm_up(self) -> None:
         """Do now whatever would make the first verdict slow."""
         window = np.ones((1 + self.frames, len(self.buses)), np.float32)
@@ -121,6 +134,10 @@ class Model(ABC):
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         if shape != (expected := (1 + self.frames, len(self.buses))):
             raise StvsError(f"this model's window is (1 + frames, buses) = {expected}, not {shape}.")
+
+
+def no_miss_bound(name: str) -> StvsError:
+    return StvsError(f"--miss-tolerance needs a model from `fit --model adaptive`, and this is {name!r}.")
 
 
 def _probabilities(verdicts: Sequence[Verdict]) -> np.ndarray:

@@ -12,7 +12,7 @@ from stvs_learn.models.imputer import NeighbourImputer
 from stvs_learn.models.spec import ModelSpec
 from stvs_learn.models.verdict import Verdict, doubt_about
 
-DONOR_VALUES = 1_500_000  # the imputer reads each of them twice for a verdict
+DONOR_VALUES = 800_000  # the imputer reads each of them twice for a verdict
 
 
 class FixedWindowModel(Model):

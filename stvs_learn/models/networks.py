@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stvs_learn.models.backend import keras
+from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.neural import NeuralModel
 from stvs_learn.models.spec import Hyperparameters
 
@@ -20,10 +20,7 @@ class TempCnnLstm(NeuralModel):
 
     @staticmethod
     def body(rows: Any, chosen: Hyperparameters, seed: Any) -> Any:
-        length = 2 * (int(chosen["filter_length"]) - 1) + POOL * SLICE_FEATURES
-        # Slices as a dimension of Conv2D do what TimeDistributed does, in one matrix product.
-        features = _tempcnn(_slices(rows, length), chosen, seed, padding="valid")
-        return _lstm(features, chosen, seed)
+        return _lstm(_tempcnn(_slices(rows, _shortest_slice(chosen)), chosen, seed), chosen, seed)
 
 
 class TempCnn(NeuralModel):
@@ -31,8 +28,8 @@ class TempCnn(NeuralModel):
 
     @staticmethod
     def body(rows: Any, chosen: Hyperparameters, seed: Any) -> Any:
-        features = _tempcnn(keras.ops.expand_dims(rows, 1), chosen, seed, padding="same")
-        return keras.layers.Flatten()(features)
+        length = max(rows.shape[1], _shortest_slice(chosen))
+        return keras.layers.Flatten()(_tempcnn(_slices(rows, length), chosen, seed))
 
 
 class Lstm(NeuralModel):
@@ -43,6 +40,28 @@ class Lstm(NeuralModel):
         return _lstm(rows, chosen, seed)
 
 
+class _Convolution(keras.layers.Layer):
+    """Conv1D with a ReLU, on all slices at once. Its kernel is a plain matrix, since Muon steps no other."""
+
+    def __init__(self, filters: int, taps: int, seed: Any) -> None:
+        super().__init__()
+        self.filters, self.taps, self.initializer = filters, taps, keras.initializers.GlorotUniform(seed)
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.kernel = self.add_weight(
+            shape=(self.taps * shape[-1], self.filters), initializer=self.initializer
+        )
+        self.bias = self.add_weight(shape=(self.filters,), initializer="zeros")
+
+    def call(self, slices: Any) -> Any:
+        kernel = tf.reshape(self.kernel, (1, self.taps, -1, self.filters))
+        return tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(slices, kernel, 1, "VALID"), self.bias))
+
+
+def _shortest_slice(chosen: Hyperparameters) -> int:
+    return 2 * (int(chosen["filter_length"]) - 1) + POOL * SLICE_FEATURES
+
+
 def _slices(rows: Any, length: int) -> Any:
     """(window, row, bus) -> (window, slice, length, bus): the fewest evenly spread slices that cover it."""
     count = rows.shape[1]
@@ -50,15 +69,10 @@ def _slices(rows: Any, length: int) -> Any:
     return keras.ops.take(rows, np.minimum(starts[:, np.newaxis] + np.arange(length), count - 1), axis=1)
 
 
-def _tempcnn(slices: Any, chosen: Hyperparameters, seed: Any, padding: str) -> Any:
+def _tempcnn(slices: Any, chosen: Hyperparameters, seed: Any) -> Any:
+    """Two convolutions and a pooling along time, in each slice of (window, slice, time, bus)."""
     for _ in range(2):
-        slices = keras.layers.Conv2D(
-            int(chosen["units"]),
-            (1, int(chosen["filter_length"])),
-            padding=padding,
-            activation="relu",
-            kernel_initializer=keras.initializers.GlorotUniform(seed),
-        )(slices)
+        slices = _Convolution(int(chosen["units"]), int(chosen["filter_length"]), seed)(slices)
     return keras.layers.Reshape((slices.shape[1], -1))(keras.layers.MaxPool2D((1, POOL))(slices))
 
 

@@ -1,22 +1,31 @@
 """What the paper's networks share: their scaling, their output layers and their state."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from stvs_learn import paper
 from stvs_learn.examples import Examples
-from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.labels import CLASS_NAMES, LabelRule
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.fixed_window import FixedWindowModel, draw_donors
 from stvs_learn.models.spec import Hyperparameters, ModelSpec, Recipe
-from stvs_learn.models.trainer import Schedule, default_schedule, paper_schedule, train_network
+from stvs_learn.models.trainer import (
+    Schedule,
+    default_schedule,
+    paper_schedule,
+    train_network,
+    transfer_schedule,
+)
 
 BATCH = 512  # windows that a prediction holds at a time
-WHITENING_FLOOR = 0.01  # pu: patterns across the buses that are smaller than this are not magnified
-SIDE_WEIGHT = 1.0
+WHITENING_FLOOR = 0.005  # pu: patterns across the buses that are smaller than this are not magnified
+MARGIN_SCALES = (1.0, 0.2, 0.15, 0.03)  # of log TVSI, twice, and of the settled voltage in pu, twice
+MARGIN_WEIGHT = 4.0  # in the loss, against the cross-entropy
 
 
 class NeuralModel(FixedWindowModel):
@@ -25,9 +34,6 @@ class NeuralModel(FixedWindowModel):
         self.network = self._build(keras.random.SeedGenerator(seed))
         if "weights_0" in arrays:
             self.network.set_weights([arrays[f"weights_{i}"] for i in range(len(self.network.weights))])
-        shape = self.network.input.shape[1:]
-        predict = tf.function(lambda windows: tf.nn.softmax(self.network(windows)[0]), autograph=False)
-        self._predict = predict.get_concrete_function(tf.TensorSpec((None, *shape)))
 
     @staticmethod
     @abstractmethod
@@ -36,8 +42,22 @@ class NeuralModel(FixedWindowModel):
 
     def classify(self, windows: np.ndarray) -> np.ndarray:
         scaled = self._scale(windows)
+        predict = self._predict_one if len(windows) == 1 else self._predict_many
         batches = (tf.constant(scaled[first : first + BATCH]) for first in range(0, len(scaled), BATCH))
-        return np.concatenate([self._predict(batch).numpy() for batch in batches])
+        return np.concatenate([predict(batch).numpy() for batch in batches])
+
+    @cached_property
+    def _predict_one(self) -> Any:
+        """XLA fuses the layers, and answers on the caller's thread: the quickest for a live stream."""
+        return self._compile(batch=1, jit_compile=True)
+
+    @cached_property
+    def _predict_many(self) -> Any:
+        return self._compile(batch=None)
+
+    def _compile(self, batch: int | None, **options: bool) -> Any:
+        predict = tf.function(lambda rows: tf.nn.softmax(self.network(rows)[0]), autograph=False, **options)
+        return predict.get_concrete_function(tf.TensorSpec((batch, *self.network.input.shape[1:])))
 
     @classmethod
     def train(cls, spec: ModelSpec, training: Examples, validation: Examples, recipe: Recipe) -> Self:
@@ -45,39 +65,46 @@ class NeuralModel(FixedWindowModel):
         spec = spec.replace(hyperparameters={key: usual[key] for key in cls.GRID} | spec.hyperparameters)
         donors = draw_donors(spec, training, recipe.seed)
         model = cls(spec, _fit_scaling(donors) | {"donors": donors}, recipe.seed)
-        schedule = paper_schedule(recipe) if recipe.paper else default_schedule(recipe, len(training))
-        return model._learn(training, validation, recipe, schedule)
+        return model._learn(training, validation, recipe, default_schedule)
 
     def adapt(self, training: Examples, validation: Examples, recipe: Recipe) -> Self:
         model = type(self)(self.spec, self.arrays | {"donors": draw_donors(self.spec, training, recipe.seed)})
-        schedule = paper_schedule(recipe) if recipe.paper else default_schedule(recipe, len(training))
-        return model._learn(training, validation, recipe, schedule)
+        return model._learn(training, validation, recipe, transfer_schedule)
 
-    def _learn(self, training: Examples, validation: Examples, recipe: Recipe, schedule: Schedule) -> Self:
+    def _learn(
+        self, training: Examples, validation: Examples, recipe: Recipe, plan: Callable[..., Schedule]
+    ) -> Self:
+        units = self.spec.hyperparameters["units"]
+        schedule = paper_schedule(recipe) if recipe.paper else plan(recipe, len(training), units)
+
         def tensors(examples: Examples, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
             windows = self._scale(examples.windows(self.spec, rng))
-            return windows, examples.labels.astype(np.int32), _side_targets(examples)
+            return windows, examples.labels.astype(np.int32), _margins(examples, self.spec.rule)
 
-        def loss(outputs: Any, labels: Any, side: Any) -> Any:
+        def loss(outputs: Any, labels: Any, margins: Any) -> Any:
             entropy = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, outputs[0]))
-            return entropy + (0 if recipe.paper else SIDE_WEIGHT) * tf.reduce_mean(tf.abs(outputs[1] - side))
+            return entropy + (0 if recipe.paper else MARGIN_WEIGHT) * tf.reduce_mean(
+                tf.abs(outputs[1] - margins)
+            )
 
         self.history = train_network(self.network, tensors, loss, training, validation, schedule, recipe.seed)
         self.arrays |= {f"weights_{i}": weights for i, weights in enumerate(self.network.get_weights())}
         return self
 
     def _build(self, seed: Any) -> Any:
-        def dense(units: int, activation: str | None = None) -> Any:
-            initializer = keras.initializers.GlorotUniform(seed)
-            return keras.layers.Dense(units, activation, kernel_initializer=initializer)
-
         chosen = self.spec.hyperparameters
         rows = keras.Input(self._scale(self.arrays["donors"][:1]).shape[1:])
-        features = dense(int(chosen["units"]), "relu")(self.body(rows, chosen, seed))
-        return keras.Model(rows, [dense(len(CLASS_NAMES))(features), dense(2 + len(self.buses))(features)])
+        features = dense(int(chosen["units"]), seed, "relu")(self.body(rows, chosen, seed))
+        return keras.Model(
+            rows, [dense(len(output), seed)(features) for output in (CLASS_NAMES, MARGIN_SCALES)]
+        )
 
     def _scale(self, windows: np.ndarray) -> np.ndarray:
         return (windows - self.arrays["centre"]) @ self.arrays["whitening"]
+
+
+def dense(units: int, seed: Any, activation: str | None = None) -> Any:
+    return keras.layers.Dense(units, activation, kernel_initializer=keras.initializers.GlorotUniform(seed))
 
 
 def _fit_scaling(windows: np.ndarray) -> Arrays:
@@ -89,9 +116,12 @@ def _fit_scaling(windows: np.ndarray) -> Arrays:
     return {"centre": centre, "whitening": whitening.astype(np.float32)}
 
 
-def _side_targets(examples: Examples) -> np.ndarray:
-    """TVSI and recovery times, squeezed into -1 to 1. They say how near a run is to another class."""
-    table = examples.table
-    times = np.column_stack([table.recovery_time.values, table.bus_recovery_time.values])
-    recovery = np.nan_to_num(times, nan=6.0).clip(max=6.0) / 3
-    return np.column_stack([np.log1p(table.tvsi.values), recovery]).astype(np.float32)
+def _margins(examples: Examples, rule: LabelRule) -> np.ndarray:
+    """How far each run is from the rule's two thresholds, on a coarse and a fine scale, within ±1.
+
+    A class says only on which side a run lies. Learning these beside it takes fewer runs.
+    """
+    severity = np.log((examples.table.tvsi.values + 0.1) / (rule.tvsi_limit + 0.1))
+    settled = np.nan_to_num(examples.table.settled_voltage.values) - rule.low_voltage
+    margins = np.column_stack([severity, severity, settled, settled]) / MARGIN_SCALES
+    return np.tanh(margins, dtype=np.float32)

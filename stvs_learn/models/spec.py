@@ -21,6 +21,7 @@ class ModelSpec(Settings):
     measurement: Measurement = EXACT  # of the training windows
     fault_duration: tuple[float, float] | None = None  # s: the shortest and the longest in its datasets
     rule: LabelRule = DEFAULT_RULE
+    miss_tolerance: float | None = Field(default=None, ge=1e-5, le=0.2)  # of unstable runs, called stable
     hyperparameters: Hyperparameters = Field(default_factory=dict)
 
     @property

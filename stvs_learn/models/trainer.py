@@ -3,7 +3,8 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Schedule:
     anneal: float = 0.0  # the share of all epochs that come after the hold
     weight_decay: float | None = None
     clip_norm: float | None = None
+    muon: bool = False  # in place of Adam: it orthogonalises each matrix's step, and needs fewer epochs
 
 
 def paper_schedule(recipe: Recipe) -> Schedule:
@@ -40,16 +42,23 @@ def paper_schedule(recipe: Recipe) -> Schedule:
     return Schedule(batch_size=32, learning_rate=1e-3, epochs=recipe.epochs or 200)
 
 
-def default_schedule(recipe: Recipe, runs: int) -> Schedule:
+def default_schedule(recipe: Recipe, runs: int, units: float) -> Schedule:
     return Schedule(
-        batch_size=128 if runs >= 4096 else 32,
-        learning_rate=3e-3,
-        epochs=recipe.epochs or 45,
-        patience=8,
-        anneal=0.6,
-        weight_decay=0.05,
+        batch_size=int(np.clip(runs // 32, 32, 256)),
+        learning_rate=8e-3,
+        epochs=recipe.epochs or (60 if units <= 64 else 32),  # a wider network converges sooner
+        patience=3,
+        anneal=0.8,
+        weight_decay=0.1,
         clip_norm=1.0,
+        muon=True,
     )
+
+
+def transfer_schedule(recipe: Recipe, runs: int, units: float) -> Schedule:
+    """Small steps of Adam, which keep what the network knows."""
+    default = default_schedule(recipe, runs, units)
+    return replace(default, learning_rate=5e-4, epochs=recipe.epochs or 100, patience=math.inf, muon=False)
 
 
 def train_network(
@@ -99,7 +108,8 @@ def _learning_rates(schedule: Schedule, epochs_done: np.ndarray, hold: int, end:
 
 def _compile(network: Any, loss: Loss, schedule: Schedule, sample: tuple[np.ndarray, ...]) -> tuple[Any, Any]:
     """Graphs that learn from, and that only check, a chunk. Each gives its summed loss and its hits."""
-    optimizer = keras.optimizers.Adam(weight_decay=schedule.weight_decay, global_clipnorm=schedule.clip_norm)
+    kind = partial(keras.optimizers.Muon, momentum=0.9) if schedule.muon else keras.optimizers.Adam
+    optimizer = kind(weight_decay=schedule.weight_decay, global_clipnorm=schedule.clip_norm)
     weights = network.trainable_variables
     optimizer.build(weights)
     signature = tuple(tf.TensorSpec((None, *array.shape[1:]), array.dtype) for array in sample)
@@ -125,6 +135,6 @@ def _compile(network: Any, loss: Loss, schedule: Schedule, sample: tuple[np.ndar
         )[1]
 
     return (
-        tf.function(learn, [signature, tf.TensorSpec((None,))], autograph=False),
-        tf.function(lambda chunk: forward(chunk)[1], [signature], autograph=False),
+        tf.function(learn, autograph=False).get_concrete_function(signature, tf.TensorSpec((None,))),
+        tf.function(lambda chunk: forward(chunk)[1], autograph=False).get_concrete_function(signature),
     )

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from stvs_learn import paper
 from stvs_learn.models.folder import HISTORY
 from stvs_learn.report import plots
+from stvs_learn.report.trade_offs import trade_offs
 from stvs_learn.studies.store import Store
 from stvs_sim.files import replacing
 
@@ -51,6 +52,8 @@ def _figures(store: Store, cases: dict[str, pd.DataFrame]) -> dict[str, Figure]:
     if "base" in cases:
         base = {key.model: metrics for key, metrics in store.results().items() if key.case == "base"}
         figures["confusion"] = plots.confusion_matrices({name: base[name]["confusion"] for name in base})
+        if any("trade_offs" in metrics for metrics in base.values()):
+            figures["trade_offs"] = trade_offs(base)
         files = {name: store.model_folder(name) / HISTORY for name in base}
         if histories := {name: pd.read_csv(file) for name, file in files.items() if file.is_file()}:
             figures["learning"] = plots.learning_curves(histories)

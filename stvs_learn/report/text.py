@@ -40,6 +40,12 @@ def describe_metrics(spec: ModelSpec, metrics: Metrics) -> str:
     for key, title in (("on_pmu_feed", "on a PMU feed"), ("before_adapting", "before adapting")):
         if key in metrics:
             rows[title] = with_interval(metrics[key], "accuracy")
+    if "miss_bound" in metrics:
+        rows["bound on misses"] = (
+            f"{metrics['miss_bound']:.2%}, with 95% confidence, from {metrics['calibration_runs']:,} unstable runs"
+        )
+        rows["mean wait"] = f"{metrics['decided_after']:.3f} s"
+        rows["calibration error"] = percent(metrics["calibration_error"])
     heading = (
         f"{spec.name}: {len(spec.buses)} buses, {spec.window:g} s at {spec.rate:g} frames a second. "
         f"Trained in {metrics['train_seconds']:.1f} s, and tested on {metrics['test_size']:,} unseen runs."

@@ -102,10 +102,11 @@ def _row(key: Key, metrics: Metrics, network: str) -> dict[str, Any]:
     for name in ("accuracy", "missed_instability", "false_alarm"):
         row[name] = metrics[name]
         row[f"{name}_low"], row[f"{name}_high"] = metrics[f"{name}_interval"]
-    plain = "precision", "recall", "f1", "decided_after", "test_size", "train_seconds", "test_seconds"
+    plain = "precision", "recall", "f1", "decided_after", "test_size"
+    times = "train_seconds", "train_cpu_seconds", "test_seconds"
     return (
         row
-        | {name: metrics.get(name) for name in plain}
+        | {name: metrics.get(name) for name in plain + times}
         | {f"recall_{name}": metrics["per_class"][name]["recall"] for name in CLASS_NAMES}
         | {"paper_accuracy": paper.accuracy(network, key.case, key.setting, key.model)}
     )

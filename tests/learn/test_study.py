@@ -8,7 +8,7 @@ from filelock import FileLock
 from stvs_learn import load_model
 from stvs_learn.studies import cases
 
-TIMES = ["train_seconds", "test_seconds"]
+TIMES = ["train_seconds", "train_cpu_seconds", "test_seconds"]
 
 
 def results(folder="studies/toy"):
