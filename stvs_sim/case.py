@@ -294,6 +294,8 @@ def _read(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
             f"{path} is not valid TOML: {error}. Text needs straight quotes, numbers a decimal point, "
             "and Windows paths 'single quotes'."
         ) from error
+    if not given:
+        raise StvsError(f'{path} sets no key. For the paper\'s study, write: extends = "ne39"')
     base = (
         _read(_find(str(given.pop("extends")), path.parent), (*extending, path.resolve()))
         if "extends" in given

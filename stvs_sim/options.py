@@ -8,7 +8,7 @@ CaseName = Annotated[
     str, typer.Argument(metavar="CASE", help="A TOML case file, or a bundled name such as ieee9 or ne39.")
 ]
 Seed = Annotated[int | None, typer.Option(help="Replaces the case's sweep.seed.")]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Worker processes. [default: one for each core]")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Workers. [default: one for each core]")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option(

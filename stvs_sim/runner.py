@@ -32,7 +32,6 @@ logger = logging.getLogger(__name__)
 
 BATCH_VALUES, MAX_BATCH = 6_000_000, 512  # recorded values; scenarios
 MAX_VALUES_IN_MEMORY = 2_000_000_000
-WORKERS_PAY_OFF = 8  # compiled batches; fewer are done before new processes would have started
 
 
 def simulate(
@@ -86,15 +85,17 @@ def write_sweep(
             logger.info(
                 "Resuming: %d of %d batches are already done.", len(batches) - len(waiting), len(batches)
             )
-        try:
-            for batch, packed in _with_progress(
-                plan, waiting, partial(batch_file.pack, total=total), jobs, scheduler
-            ):
+
+        def finished() -> Iterator[tuple[int, Path]]:
+            yield from ((batch[0], files[batch]) for batch in sorted(set(batches) - set(waiting)))
+            pack = partial(batch_file.pack, total=total)
+            for batch, packed in _with_progress(plan, waiting, pack, jobs, scheduler):
                 files[batch].write_bytes(packed)  # one cut short fails its checksums, and is run again
+                yield batch[0], files[batch]
+
+        try:
             coords = {"scenario": np.arange(total), **plan.coords}
-            storage.write_dataset(
-                path, folder, [(first, file) for (first, _), file in files.items()], coords, plan.attrs
-            )
+            storage.write_dataset(path, folder, finished(), coords, plan.attrs)
         except (OSError, KeyboardInterrupt):
             logger.warning(
                 "The finished batches are kept in %s. Run the same command again to resume.", folder
@@ -115,8 +116,6 @@ def _batches(total: int, size: int) -> list[Batch]:
 def _with_progress(
     plan: Plan, batches: list[Batch], finish: Finish, jobs: int | None, scheduler: str | None
 ) -> Iterator[tuple[Batch, Any]]:
-    if jobs is None and plan.engine == "compiled" and len(batches) < WORKERS_PAY_OFF:
-        jobs = 1
     total, console = plan.model.case.sweep.scenarios, Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:

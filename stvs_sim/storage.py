@@ -2,7 +2,9 @@
 
 import errno
 import shutil
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,33 +17,35 @@ from stvs_sim.dataset import CHUNK_SCENARIOS, COORDINATES, FORMAT_VERSION, VARIA
 from stvs_sim.files import replacing
 
 _TABLE_CHUNK = 1024  # scenarios
+_MARGIN, _BYTES_BESIDE_A_RUN = 8_000_000, 100  # bytes: what HDF5 has yet to write, and its own records
 
 
 def write_dataset(
     path: Path,
     folder: Path,
-    batches: list[tuple[int, Path]],
+    batches: Iterator[tuple[int, Path]],
     coords: Mapping[str, Any],
     attrs: Mapping[str, Any],
 ) -> None:
-    """Build the dataset in `folder`, and put it in place in one step.
+    """Build the dataset in `folder` as the batches come, and put it in place in one step.
 
     `batches` gives the first scenario and the file of each.
     """
-    with np.load(batches[0][1]) as members:
-        names = dict.fromkeys(member.partition("/")[0] for member in members)
     for stale in folder.glob("*.tmp"):
         stale.unlink()
+    earliest = next(batches)
+    with np.load(earliest[1]) as members:
+        names = dict.fromkeys(member.partition("/")[0] for member in members)
     with replacing(path, folder) as scratch:
-        _check_room(scratch, sum(batch.stat().st_size for _, batch in batches))
-        try:
-            _create(scratch, names, coords, attrs)
-            with h5py.File(scratch, "r+") as file:
-                variables = {name: file[name] for name in names}
-                for first, batch in batches:
-                    _copy(batch, first, variables)
-        except RuntimeError as error:  # how HDF5 reports a full disk
-            raise OSError(f"{path} could not be written: {error}") from error
+        size = _MARGIN + _BYTES_BESIDE_A_RUN * len(coords["scenario"])
+        _check_room(folder, size, size)
+        _create(scratch, names, coords, attrs)
+        with h5py.File(scratch, "r+") as file:
+            variables = {name: file[name] for name in names}
+            for first, batch in chain([earliest], batches):
+                size += batch.stat().st_size
+                _check_room(folder, size, _MARGIN + batch.stat().st_size)
+                _copy(batch, first, variables)
 
 
 def read_statuses(path: Path) -> NDArray[np.int8]:
@@ -49,16 +53,12 @@ def read_statuses(path: Path) -> NDArray[np.int8]:
         return file["status"][:]
 
 
-def _check_room(path: Path, size: int) -> None:
+def _check_room(folder: Path, file_size: int, growth: int) -> None:
     """HDF5 can crash after a write that fails, so find out first."""
-    size += size // 20 + 1_000_000
-    if size > (free := shutil.disk_usage(path.parent).free):
-        raise OSError(
-            errno.ENOSPC,
-            f"The dataset needs {size / 1e6:,.0f} MB, and the disk has {free / 1e6:,.0f} MB free",
-        )
-    with path.open("wb") as probe:
-        probe.truncate(size)  # fails where a file may not be that large
+    if growth > shutil.disk_usage(folder).free:
+        raise OSError(errno.ENOSPC, "The disk is full", str(folder))
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        probe.truncate(file_size)  # fails where a file may not be that large
 
 
 def _create(path: Path, names: Iterable[str], coords: Mapping[str, Any], attrs: Mapping[str, Any]) -> None:

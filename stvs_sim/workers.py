@@ -1,4 +1,4 @@
-"""Runs batches of scenarios in this process, on local workers or on a Dask cluster."""
+"""Runs batches of scenarios on threads, on worker processes or on a Dask cluster."""
 
 import logging
 import os
@@ -20,6 +20,9 @@ logger = logging.getLogger(__name__)
 
 Batch = tuple[int, int]  # first scenario, count
 Finish = Callable[[dict], Any]  # what a worker makes of a batch's arrays
+# The kernels release the interpreter's lock. So a sweep of some seconds runs on threads, and spares the second
+# that processes take to start. A longer one gets processes, which scale further and can die alone.
+MOST_ON_THREADS = 100  # batches
 CONNECT_TIMEOUT = 15  # s
 RESTARTS = 2  # with no batch finishing in between, before suspecting the batches themselves
 
@@ -34,7 +37,10 @@ def run_batches(
         return _on_cluster(plan, batches, finish, scheduler)
     jobs = min(jobs or cpu_count(), len(batches))
     if jobs <= 1:
-        return ((batch, finish(_run_what_can_run(plan, *batch))) for batch in batches)
+        return (_work_on(plan, batch, finish) for batch in batches)
+    if plan.engine == "compiled" and len(batches) <= MOST_ON_THREADS:
+        threads = Parallel(jobs, backend="threading", return_as="generator_unordered")
+        return threads(delayed(_work_on)(plan, batch, finish) for batch in batches)
     return _on_workers(plan, batches, finish, jobs)
 
 
@@ -64,7 +70,11 @@ def _unpickled(plan: bytes) -> Plan:
 
 
 def _work(plan: bytes, batch: Batch, finish: Finish) -> tuple[Batch, Any]:
-    return batch, finish(_run_what_can_run(_unpickled(plan), *batch))
+    return _work_on(_unpickled(plan), batch, finish)
+
+
+def _work_on(plan: Plan, batch: Batch, finish: Finish) -> tuple[Batch, Any]:
+    return batch, finish(_run_what_can_run(plan, *batch))
 
 
 def _exit_with(parent: int) -> None:

@@ -1,6 +1,6 @@
 """The default engine: generated kernels step LANES scenarios at a time on a factorised network."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -83,7 +83,9 @@ def simulate(
 
 @cache
 def _integrator() -> Any:
-    return code_cache.compile_cached(integrator.integrate, njit, integrator.SIGNATURE, "the integrator")
+    return code_cache.compile_cached(
+        integrator.integrate, partial(njit, nogil=True), integrator.SIGNATURE, "the integrator"
+    )
 
 
 @cache

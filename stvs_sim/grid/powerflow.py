@@ -1,6 +1,6 @@
 """Newton's power flow for a batch of scenarios that share one sparsity pattern."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def solve_power_flow(
 def _compiled() -> Any:
     indices, phasors = types.int64[::1], types.complex128[:, ::1]
     signature = (*[indices] * 4, phasors, types.int64[:, ::1], types.float64[:, ::1], phasors, phasors)
-    return compile_cached(_solve_all, njit, signature, "the power flow")
+    return compile_cached(_solve_all, partial(njit, nogil=True), signature, "the power flow")
 
 
 def _solve_all(

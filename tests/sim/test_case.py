@@ -18,7 +18,7 @@ def case_from(tmp_path):
 
 
 def test_omitted_keys_take_the_papers_values(case_from):
-    case = case_from("")
+    case = case_from("[sweep]")
     assert (case.name, case.grid.network, case.sweep.scenarios) == ("study", "ne39", 20500)
     assert (case.load.level, case.load.motor_share) == ((0.8, 1.2), (0.0, 0.8))
     assert (case.fault.location, case.fault.duration) == ((0.0, 0.8), (0.1, 0.1))
@@ -56,6 +56,7 @@ def test_paths_count_from_the_case_file_and_stay_out_of_datasets(case_from, tmp_
             "[load]\nmoter_share = 0.5",
             "study.toml: load: unknown key 'moter_share'. Did you mean 'motor_share'",
         ),
+        ("", "sets no key"),
         ("[swep]", "unknown key 'swep'. Did you mean 'sweep'"),
         ("[load]\nlevel = [1.2, 0.8]", r"load.level: the low end is above the high end: write \[0.8, 1.2\]"),
         ("[load]\nlevel = [1, 2, 3]", "load.level: give one number, or"),

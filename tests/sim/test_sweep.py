@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -18,8 +19,8 @@ from stvs_sim import StvsError, load_case, open_dataset, runner, simulate, worke
 from stvs_sim.dataset import Status, blocks
 from stvs_sim.plan import Plan
 
-SHORT = ("sweep.duration=0.6", "sweep.step=0.01", 'sweep.record=["rotor_speed"]')
-LONG_SWEEP = 12_000
+SHORT = ("sweep.duration=0.1", "sweep.step=0.01", 'sweep.record=["rotor_speed"]')
+LONG_SWEEP = 52_000  # enough batches for worker processes
 
 
 def small_case(n, *overrides):
@@ -74,7 +75,7 @@ def test_the_file_describes_itself(written):
     assert all("long_name" in variable.attrs for variable in runs.variables.values())
     assert runs.voltage.dims == ("scenario", "time", "bus") and runs.voltage.encoding["zlib"]
     assert (runs.status.dtype, runs.lost_synchronism.dtype, runs.bus.dtype) == (np.int8, bool, np.int64)
-    assert runs.voltage.sel(time=0.35).shape == (600, 9) and runs.time[0] == -0.2
+    assert runs.voltage.sel(time=0.07).shape == (600, 9) and runs.time[0] == -0.2
     assert runs.attrs["format_version"] == 1 and json.loads(runs.attrs["case"])["sweep"]["scenarios"] == 600
 
 
@@ -95,12 +96,13 @@ def test_a_dataset_is_replaced_only_on_request_and_an_open_reader_keeps_the_old_
     assert xr.load_dataset(path).sizes["scenario"] == 5
 
 
-def test_a_killed_sweep_resumes_and_equals_an_unbroken_one(tmp_path, unbroken):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["kill", "Ctrl-C"])
+def test_a_stopped_sweep_resumes_and_equals_an_unbroken_one(tmp_path, unbroken, stop):
     out = tmp_path / "runs.nc"
     with subprocess.Popen(command(out, LONG_SWEEP, "--jobs", "2")) as sweep:
         wait_for_batches(out, sweep)
         children = psutil.Process(sweep.pid).children()
-        sweep.kill()
+        sweep.send_signal(stop)
     assert not out.exists()
     _, alive = psutil.wait_procs(children, timeout=60)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
@@ -115,13 +117,13 @@ def test_a_killed_sweep_resumes_and_equals_an_unbroken_one(tmp_path, unbroken):
 
 def test_a_full_disk_loses_no_batch(tmp_path):
     def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000,) * 2)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (9_500_000,) * 2)
 
     out = tmp_path / "runs.nc"
-    failed = finish(command(out, 3000, "--jobs", "1"), preexec_fn=small_disk)
+    failed = finish(command(out, 8000, "--jobs", "1"), preexec_fn=small_disk)
     assert failed.returncode == 2 and "resume" in failed.stderr and "Traceback" not in failed.stderr
     assert not out.exists()
-    assert "6 of 6 batches" in finish(command(out, 3000)).stderr
+    assert "Resuming" in finish(command(out, 8000)).stderr
     assert xr.load_dataset(out).voltage.notnull().all()
 
 
@@ -131,7 +133,7 @@ def test_two_sweeps_cannot_write_one_file(tmp_path):
 
 
 @pytest.mark.parametrize("kills", [False, True], ids=["raises", "kills its worker"])
-def test_one_bad_scenario_costs_nothing_else(plan_for, kills):
+def test_one_bad_scenario_costs_nothing_else(plan_for, kills, monkeypatch):
     @dataclass(frozen=True)
     class Poisoned(Plan):
         def run(self, first, count, crashed=False):
@@ -141,6 +143,7 @@ def test_one_bad_scenario_costs_nothing_else(plan_for, kills):
                 raise ZeroDivisionError
             return Plan.run(self, first, count, crashed)
 
+    monkeypatch.setattr(workers, "MOST_ON_THREADS", 0)
     plan = plan_for("ieee9", *SHORT)
     parts = dict(workers.run_batches(Poisoned(**vars(plan)), [(0, 4), (4, 2)], dict, 2 if kills else 1))
     assert parts[4, 2]["status"].tolist() == [Status.VALID, Status.CRASHED]
@@ -209,7 +212,7 @@ def test_a_damaged_dataset_is_named(written, tmp_path, damage):
     ends = {
         "empty": b"",
         "truncated": content[:middle],
-        "overwritten": content[:middle] + bytes(99_999) + content[middle + 99_999 :],
+        "overwritten": content[:middle] + bytes(9999) + content[middle + 9999 :],
     }
     path.write_bytes(ends[damage])
     with pytest.raises(StvsError, match=r"runs\.nc is damaged"):
