@@ -162,7 +162,7 @@ def fuzzing(rounds: int) -> Rows:
 def _damaged(data: bytes, rng: np.random.Generator) -> bytes:
     """`data` with a few bytes overwritten, and sometimes some dropped or added."""
     for _ in range(rng.integers(1, 5)):
-        place, size = rng.integers(len(data) + 1), rng.integers(1, 4)
+        place, size = rng.integers(len(data) + 1), int(rng.integers(1, 4))
         data = (
             data[:place]
             + rng.bytes(size)

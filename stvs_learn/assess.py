@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stvs_learn.options import MissToleranceOption
 from stvs_sim.cli import run
 from stvs_sim.errors import StvsError
 
@@ -35,6 +36,7 @@ def main(
         float,
         Option(min=0, help="Stop when a stream has given no data for this many seconds; inf never stops."),
     ] = 10.0,
+    miss_tolerance: MissToleranceOption = None,
 ) -> None:
     """Find each fault in SOURCE, and say if the voltage will recover, recover late (fidvr) or collapse."""
     from stvs_learn.models import load_model
@@ -46,6 +48,8 @@ def main(
     channel_map = ChannelMap.load(map_file) if map_file else ChannelMap()
     client = Client(source, stream_id, wait) if "://" in source else None
     classifier = load_model(model)
+    if miss_tolerance is not None:
+        classifier = classifier.tolerating(miss_tolerance)
     report = _Report(json_lines, plots, overwrite)
     if client:
         classifier.warm_up()

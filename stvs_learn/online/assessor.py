@@ -1,7 +1,7 @@
 """The one path from frames to verdicts: find each fault, cut its window, and ask the model at each frame."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -81,7 +81,7 @@ class Assessor:
     """
 
     def __init__(self, model: "Model", rate: float, other_buses: Sequence[int] = ()) -> None:
-        self._model, self._rate = model, rate
+        self._model, self._rate = model.for_feed(rate), rate
         self._source_doubt = doubts.about_source(model, rate, other_buses)
         self._detector = Detector(len(model.buses))
         self.history = History(MAX_FAULT_DURATION + model.window + _MARGIN, len(model.buses))
@@ -125,6 +125,9 @@ class Assessor:
         for frames in range(pending.frames_judged + 1, (model.frames if ended else arrived) + 1):
             if verdict := model.judge(window[: 1 + frames]):
                 used_until = event.cleared_at + (frames - 1) / model.rate
+                # Between two frames of a slower source, the window has drawn on the later one.
+                drawn_on = np.ceil((frames - 1) / model.rate * self._rate - _ON_TIME) / self._rate
+                verdict = replace(verdict, decided_after=max(verdict.decided_after, drawn_on))
                 reasons = [
                     self._source_doubt,
                     f"the source ended {now - event.cleared_at:.2f} s after clearing"
