@@ -9,10 +9,11 @@ import numpy as np
 
 from stvs_learn import paper
 from stvs_learn.examples import Examples
-from stvs_learn.labels import CLASS_NAMES, LabelRule
+from stvs_learn.labels import CLASS_NAMES
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.fixed_window import FixedWindowModel, draw_donors
+from stvs_learn.models.margins import MARGIN_SCALES, margins_of
 from stvs_learn.models.spec import Hyperparameters, ModelSpec, Recipe
 from stvs_learn.models.trainer import (
     Schedule,
@@ -24,7 +25,6 @@ from stvs_learn.models.trainer import (
 
 BATCH = 512  # windows that a prediction holds at a time
 WHITENING_FLOOR = 0.005  # pu: patterns across the buses that are smaller than this are not magnified
-MARGIN_SCALES = (1.0, 0.2, 0.15, 0.03)  # of log TVSI, twice, and of the settled voltage in pu, twice
 MARGIN_WEIGHT = 4.0  # in the loss, against the cross-entropy
 
 
@@ -79,7 +79,7 @@ class NeuralModel(FixedWindowModel):
 
         def tensors(examples: Examples, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
             windows = self._scale(examples.windows(self.spec, rng))
-            return windows, examples.labels.astype(np.int32), _margins(examples, self.spec.rule)
+            return windows, examples.labels.astype(np.int32), margins_of(examples, self.spec.rule)
 
         def loss(outputs: Any, labels: Any, margins: Any) -> Any:
             entropy = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, outputs[0]))
@@ -114,14 +114,3 @@ def _fit_scaling(windows: np.ndarray) -> Arrays:
     variances, patterns = np.linalg.eigh(rows.T @ rows / len(rows))
     whitening = patterns / np.sqrt(variances + WHITENING_FLOOR**2) @ patterns.T
     return {"centre": centre, "whitening": whitening.astype(np.float32)}
-
-
-def _margins(examples: Examples, rule: LabelRule) -> np.ndarray:
-    """How far each run is from the rule's two thresholds, on a coarse and a fine scale, within ±1.
-
-    A class says only on which side a run lies. Learning these beside it takes fewer runs.
-    """
-    severity = np.log((examples.table.tvsi.values + 0.1) / (rule.tvsi_limit + 0.1))
-    settled = np.nan_to_num(examples.table.settled_voltage.values) - rule.low_voltage
-    margins = np.column_stack([severity, severity, settled, settled]) / MARGIN_SCALES
-    return np.tanh(margins, dtype=np.float32)

@@ -1,0 +1,37 @@
+"""What an early verdict costs and what the probabilities are worth, from the paths of test runs."""
+
+import numpy as np
+
+from stvs_learn.labels import Label
+from stvs_learn.metrics import Metrics, score
+from stvs_learn.models.adaptive.stopping import Rule
+
+CONFIDENCES = (0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9999)
+ALARM_LEVELS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.333, 0.5)
+_BIN_EDGES = (0.01, *np.arange(1, 10) / 10, 0.99)
+
+
+def trade_offs(paths: np.ndarray, truth: np.ndarray, rule: Rule, rate: float) -> Metrics:
+    """The scores of `rule` as its confidence is varied, and as its alarm level is."""
+
+    def point(varied: Rule) -> Metrics:
+        labels, frame = varied.follow(paths)
+        scores = score(truth, labels)
+        kept = {name: scores[name] for name in ("accuracy", "missed_instability", "false_alarm")}
+        return varied._asdict() | kept | {"decided_after": float(np.mean(frame + 1) / rate)}
+
+    return {
+        "by_confidence": [point(rule._replace(confidence=level)) for level in CONFIDENCES],
+        "by_alarm": [point(rule._replace(alarm=level)) for level in sorted({*ALARM_LEVELS, rule.alarm})],
+    }
+
+
+def calibration_error(chances: np.ndarray, truth: np.ndarray) -> float:
+    """The mean gap between a class's probability and its frequency, in bins of that probability."""
+    gaps = [
+        np.abs(
+            np.bincount(np.digitize(chances[:, label], _BIN_EDGES), chances[:, label] - (truth == label))
+        ).sum()
+        for label in (Label.UNSTABLE, Label.STABLE, Label.FIDVR)
+    ]
+    return float(np.mean(gaps) / len(truth))

@@ -1,0 +1,130 @@
+"""Training the network on windows that are cut short and degraded at random."""
+
+import logging
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+
+from stvs_learn.examples import Examples
+from stvs_learn.models.adaptive.conditions import Views, random_views
+from stvs_learn.models.adaptive.modes import Modes
+from stvs_learn.models.adaptive.network import forward
+from stvs_learn.models.backend import keras, tf
+from stvs_learn.models.base import Arrays, History
+from stvs_learn.models.margins import margins_of
+from stvs_learn.models.spec import ModelSpec
+
+log = logging.getLogger(__name__)
+
+BATCH = 2048  # large, since a step of Muon costs as much as 1,000 views
+LEAST_STEPS_A_ROUND = 8
+WEIGHT_DECAY = 0.1
+SIDE_WEIGHTS = (1.5, 0.2, 0.3)  # of the margins, the severity and the lateness, against the cross-entropy
+LEAST_RUNS_AN_EPOCH = 1024  # fewer runs are drawn several times
+MOST_RUNS_AT_ONCE = 32_768  # bounds the memory
+EASY_RUN = 0.04  # added to a run's usual error to give its chance of being drawn
+_NEVER = 6.0  # s: the recovery time of a bus that does not recover
+
+
+def learn(
+    weights: Arrays,
+    modes: Modes,
+    spec: ModelSpec,
+    training: Examples,
+    checks: Views,
+    epochs: int,
+    learning_rate: float,
+    rng: np.random.Generator,
+) -> tuple[Arrays, History]:
+    """New weights from `weights`, and the learning curve on the training views and on `checks`.
+
+    Most runs are soon easy. So a run is drawn more often the worse it is classified, and it counts for less
+    in the same proportion, which keeps the loss that of the data and the probabilities unbiased.
+    """
+    variables = {name: keras.Variable(array, name=name) for name, array in weights.items()}
+    step = _compile(variables)
+    targets, squared_error = _side_targets(training, spec), np.full(len(training), 0.01)
+    rounds = math.ceil(len(training) / MOST_RUNS_AT_ONCE)
+    runs_a_round = max(len(training) // rounds, LEAST_RUNS_AN_EPOCH)
+    history: History = []
+    console = Console(stderr=True)
+    for epoch in track(
+        range(epochs), "training", console=console, transient=True, disable=not console.is_terminal
+    ):
+        figures = []
+        for part in range(rounds):
+            chance = EASY_RUN + np.sqrt(squared_error)
+            drawn = rng.choice(len(training), runs_a_round, p=chance / chance.sum())
+            views = random_views(training[drawn], spec, modes, rng)
+            run = drawn[views.run]
+            importance = (chance.mean() / chance[run]).astype(np.float32)
+            size = min(BATCH, len(run) // LEAST_STEPS_A_ROUND)
+            batches = rng.permutation(len(run))[: len(run) // size * size].reshape(-1, size)
+            done = (epoch + (part + (np.arange(len(batches)) + 0.5) / len(batches)) / rounds) / epochs
+            rates = np.interp(done, [0, 0.02, 1], [0, learning_rate, 0]).astype(np.float32)
+            logits = np.concatenate(
+                [
+                    step(
+                        rate,
+                        views.features[rows],
+                        views.labels[rows],
+                        [target[run[rows]] for target in targets],
+                        importance[rows],
+                    )
+                    for rate, rows in zip(rates, batches, strict=True)
+                ]
+            )
+            seen = batches.ravel()
+            losses, hits = _score(logits, views.labels[seen])
+            figures.append([np.average(values, weights=importance[seen]) for values in (losses, hits)])
+            # A running mean, in which the past counts as much as this many views.
+            squared_error = 6 * squared_error + np.bincount(run[seen], np.expm1(-losses) ** 2, len(training))
+            squared_error /= 6 + np.bincount(run[seen], minlength=len(training))
+        weights = {name: variable.numpy() for name, variable in variables.items()}
+        checked = np.mean(_score(forward(weights, checks.features).logits, checks.labels), axis=1)
+        row = epoch + 1, *np.mean(figures, axis=0).tolist(), *checked.tolist()
+        history.append(dict(zip(("epoch", "loss", "accuracy", "val_loss", "val_accuracy"), row, strict=True)))
+        if not console.is_terminal and ((epoch + 1) % 5 == 0 or epoch + 1 == epochs):
+            log.info(f"epoch {epoch + 1}: accuracy {checked[1]:.2%} on cut and degraded validation windows")
+    return weights, history
+
+
+def _compile(variables: dict[str, Any]) -> Callable[..., Any]:
+    """One step of Muon. It gives the logits from before the step."""
+    optimizer = keras.optimizers.Muon(momentum=0.9, weight_decay=WEIGHT_DECAY, exclude_layers=["output"])
+    optimizer.build(trained := list(variables.values()))
+
+    def step(rate: Any, features: Any, labels: Any, targets: Any, importance: Any) -> Any:
+        optimizer.learning_rate.assign(rate)
+        with tf.GradientTape() as tape:
+            outputs = forward(variables, features, keras.ops)
+            estimates = outputs.margins, outputs.severity[:, tf.newaxis], outputs.lateness
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, outputs.logits)
+            for weight, estimate, target in zip(SIDE_WEIGHTS, estimates, targets, strict=True):
+                losses += weight * tf.reduce_mean(tf.abs(estimate - target), axis=1)
+            loss = tf.reduce_mean(importance * losses)
+        optimizer.apply(tape.gradient(loss, trained), trained)
+        return outputs.logits
+
+    return tf.function(step, jit_compile=True, autograph=False)
+
+
+def _score(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each view's cross-entropy, and whether its likeliest class is right."""
+    losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(labels)), labels]
+    return losses, logits.argmax(axis=1) == labels
+
+
+def _side_targets(examples: Examples, spec: ModelSpec) -> list[np.ndarray]:
+    """The margins, the severity and the lateness of each bus. Logarithms keep quick recoveries apart."""
+    times = np.nan_to_num(examples.table.bus_recovery_time.values, nan=_NEVER).clip(max=_NEVER)
+    targets = (
+        margins_of(examples, spec.rule),
+        np.log1p(examples.table.tvsi.values[:, np.newaxis]),
+        np.log1p(2 * times),
+    )
+    return [target.astype(np.float32) for target in targets]

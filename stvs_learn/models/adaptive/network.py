@@ -1,0 +1,54 @@
+"""The residual network. TensorFlow trains it, and NumPy runs the same lines for a verdict."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.models.base import Arrays
+from stvs_learn.models.margins import MARGIN_SCALES
+
+BLOCKS = 3
+_CLASSES = len(CLASS_NAMES)
+_SEVERITY = _CLASSES + len(MARGIN_SCALES)  # its column of the output layer
+
+
+class Outputs(NamedTuple):
+    logits: Any  # (window, class)
+    margins: Any  # (window, margin): only training uses them
+    severity: Any  # (window,): log(1 + TVSI)
+    lateness: Any  # (window, bus): rises with the bus's recovery time
+    hidden: Any  # (window, unit): the last layer
+
+
+def initial_weights(features: int, units: int, buses: int, rng: np.random.Generator) -> Arrays:
+    shapes = {"input": (features, units), "output": (units, _SEVERITY + 1 + buses)}
+    shapes |= {f"{layer}{block}": (units, units) for block in range(BLOCKS) for layer in ("inner", "outer")}
+    weights = {}
+    for name, (inputs, outputs) in shapes.items():
+        weights[f"{name}_kernel"] = rng.standard_normal((inputs, outputs), np.float32) * 0.7 / inputs**0.5
+        weights[f"{name}_bias"] = np.zeros(outputs, np.float32)
+    return weights
+
+
+def weights_in(arrays: Arrays) -> Arrays:
+    return {name: array for name, array in arrays.items() if name.endswith(("_kernel", "_bias"))}
+
+
+def forward(weights: Mapping[str, Any], features: Any, ops: Any = np) -> Outputs:
+    """`ops` is `numpy` or `keras.ops`."""
+
+    def dense(name: str, values: Any) -> Any:
+        return values @ weights[f"{name}_kernel"] + weights[f"{name}_bias"]
+
+    def normalised(values: Any) -> Any:
+        return values / ops.sqrt(ops.mean(values * values, axis=1, keepdims=True) + 1e-6)
+
+    state = dense("input", features)
+    for block in range(BLOCKS):
+        inner = dense(f"inner{block}", normalised(state))
+        state = state + dense(f"outer{block}", inner * (1 + ops.tanh(inner)))  # SiLU, scaled
+    outputs = dense("output", hidden := normalised(state))
+    columns = np.s_[:_CLASSES], np.s_[_CLASSES:_SEVERITY], _SEVERITY, np.s_[_SEVERITY + 1 :]
+    return Outputs._make([*(outputs[:, which] for which in columns), hidden])
