@@ -87,9 +87,8 @@ def main(
             )
             base = base if miss_tolerance is None else base.tolerating(miss_tolerance)
             fitted = adapt_model(base, opened, recipe=recipe, labelled_runs=labelled_runs)
-    print(describe_metrics(fitted.model.spec, fitted.metrics))
     save_model(fitted, out, overwrite)
-    print(f"Model: {out}")
+    print(f"{describe_metrics(fitted.model.spec, fitted.metrics)}\nModel: {out}")
 
 
 def _newest_dataset(folder: Path) -> Path:

@@ -31,9 +31,9 @@ def main(
     with open_dataset(dataset) as runs:
         check_labels_destination(out, dataset, overwrite)
         labelled = label_dataset(runs, LabelRule.parse(rule or ()))
-        print(describe_mix(labelled.label.values, class_counts(grid_of(runs))))
+        mix = describe_mix(labelled.label.values, class_counts(grid_of(runs)))
         plot = save_labels(labelled, out)
-    print(f"Labels: {out}\nExamples: {plot}")
+    print(f"{mix}\nLabels: {out}\nExamples: {plot}")
 
 
 if __name__ == "__main__":

@@ -49,8 +49,8 @@ def main(
         recipe=Recipe(seed=seed, epochs=epochs, paper=paper_recipe),
     )
     store = run_study(dataset, contingency, plan, out or Path("studies", dataset.stem))
-    print(describe_results(store.table()))
-    print(f"Results: {store.table_path}\nReport: {write_report(store)}")
+    report = write_report(store)
+    print(f"{describe_results(store.table())}\nResults: {store.table_path}\nReport: {report}")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def default_schedule(recipe: Recipe, runs: int, units: float) -> Schedule:
 def transfer_schedule(recipe: Recipe, runs: int, units: float) -> Schedule:
     """Small steps of Adam, which keep what the network knows."""
     default = default_schedule(recipe, runs, units)
-    return replace(default, learning_rate=5e-4, epochs=recipe.epochs or 100, patience=math.inf, muon=False)
+    return replace(default, learning_rate=2e-4, epochs=recipe.epochs or 100, patience=math.inf, muon=False)
 
 
 def train_network(
