@@ -10,6 +10,7 @@ FEED_NOISE = 0.002  # pu, standard deviation
 CLEARING_ERROR = (-1.0, 1.5)  # frames by which a detector is early or late; the frame phase is part of it
 WIDEST_FILTER = 2 * PMU_FILTER_SPAN  # s
 _SHORTEST_FRAME = 1 / 60  # s: a faster feed is no sharper, since the PMU's filter is as wide
+_FILTER_VALUES = 4_000_000  # filter weights held at a time
 
 
 class Measurement(Settings):
@@ -42,7 +43,9 @@ def measure(
     cleared_at = fed * rng.uniform(*CLEARING_ERROR, len(fed)) * max(1 / rate, _SHORTEST_FRAME)
     if fed.any():
         voltage = voltage.copy()
-        voltage[fed] = pmu_filter(times, voltage[fed], rng.uniform(0, WIDEST_FILTER, fed.sum()))
+        runs, spans = np.flatnonzero(fed), rng.uniform(0, WIDEST_FILTER, fed.sum())
+        for part in np.array_split(np.arange(len(runs)), 1 + len(runs) * len(times) ** 2 // _FILTER_VALUES):
+            voltage[runs[part]] = pmu_filter(times, voltage[runs[part]], spans[part])
     windows = cut_window(times, voltage, cleared_at, prefault, rate, frames)
     noise = np.hypot(fed * FEED_NOISE, measurement.noise).astype(np.float32)
     noisy = np.flatnonzero(noise)

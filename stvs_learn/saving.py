@@ -53,7 +53,7 @@ def save_labels(labelled: xr.Dataset, path: Path) -> Path:
 
 
 def save_model(fitted: Fitted, folder: str | PathLike[str], overwrite: bool = False) -> None:
-    """Write a model with its metrics and plots. The folder appears whole or not at all."""
+    """Write a model with its metrics and plots. Nothing changes until every file is written."""
     with layout.replacing_folder(Path(folder), overwrite) as scratch:
         layout.write_model(fitted.model, scratch)
         (scratch / layout.METRICS).write_text(json.dumps(fitted.metrics, indent=1) + "\n", encoding="utf-8")

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 DEFAULT_RECIPE = Recipe()
 DEFAULT_FEED_SHARE = 0.25  # enough to serve a PMU feed, at next to no cost on exact samples
 FOLDS = 5
+MAX_WINDOW_SAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,11 @@ def spec_for(
         raise StvsError(
             f"a window of {spec.window:g} s holds fewer than two frames at {spec.rate:g} a second. "
             "Use a longer --window."
+        )
+    if (samples := round(spec.window * max(spec.rate, own_rate))) > MAX_WINDOW_SAMPLES:
+        raise StvsError(
+            f"a window of {spec.window:g} s spans {samples:,} samples, and the limit is "
+            f"{MAX_WINDOW_SAMPLES:,}. Lower --window, --rate or the sweep's sample_rate."
         )
     return spec
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -59,8 +60,11 @@ def read_model(folder: Path) -> Model:
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
-    """Raise if saving a model at `folder` would cost the user something."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+    """Raise if saving a model at `folder` would fail, or would cost the user something."""
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise StvsError(f"{nearest} is not a folder that you can write to. Choose another --out.")
+    if nearest != folder or not any(folder.glob("[!.]*")):
         return
     if not any((folder / name).is_file() for name in (DESCRIPTION, WEIGHTS)):
         raise StvsError(f"{folder} exists and is not a model folder. Give --out a new or empty folder.")
@@ -70,26 +74,23 @@ def check_destination(folder: Path, overwrite: bool) -> None:
 
 @contextmanager
 def replacing_folder(folder: Path, overwrite: bool) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `folder` if the block succeeds. The user's own files there stay."""
+    """Yield a scratch folder whose files move to `folder` if the block succeeds. The user's own files stay."""
     check_destination(folder, overwrite)
-    folder = folder.resolve()
-    scratch, old = (
-        folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.{end}") for end in ("tmp", "old")
-    )
+    scratch = (folder if folder.exists() else folder.parent) / f".model.{uuid.uuid4().hex[:8]}.tmp"
     scratch.mkdir(parents=True)
     try:
         yield scratch
         check_destination(folder, overwrite)  # another fit may have finished meanwhile
-        if folder.exists():
-            folder.rename(old)
-        scratch.rename(folder)
+        if not folder.exists():
+            scratch.rename(folder)
+            return
+        for name in _OWN_FILES:
+            if (scratch / name).exists():
+                (scratch / name).replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    if old.exists():
-        for entry in old.iterdir():
-            if entry.name not in _OWN_FILES:
-                entry.rename(folder / entry.name)
-        shutil.rmtree(old)
 
 
 def _read(file: Path) -> bytes:

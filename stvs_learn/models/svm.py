@@ -42,7 +42,7 @@ class Svm(ClassicalModel):
 
     @staticmethod
     def evaluate(arrays: Arrays, features: np.ndarray) -> np.ndarray:
-        """A class's score is its chance of winning its duels with the others. The scores are not calibrated."""
+        """A class's score is its chance of winning all its duels. The scores are not calibrated."""
         kernel = np.exp(-arrays["gamma"] * cdist(features, arrays["support"], "sqeuclidean"))
         margins = _ODDS_SLOPE * (kernel @ arrays["duels"] + arrays["intercept"])
         scores = np.full((len(features), len(CLASS_NAMES)), -np.inf)

@@ -58,6 +58,12 @@ def test_fit_replaces_a_model_only_when_asked_and_keeps_other_files(command, dat
     assert load_model("m").spec.name == "svm"
     assert Path("m/notes.txt").read_text() == "mine"
     assert "not a model folder" in command("fit", dataset_file, "--out", ".", "--overwrite")[2]
+    assert "not a folder that you can write to" in command("fit", dataset_file, "--out", "m/notes.txt/m")[2]
+
+
+def test_fit_saves_into_the_empty_folder_that_it_runs_in(command, dataset_file):
+    assert command("fit", dataset_file, "--model", "dt", "--out", ".")[0] == 0
+    assert load_model(".").spec.name == "dt"
 
 
 def test_fit_from_adapts_a_model_and_keeps_its_settings(command, dataset_file, make_runs):

@@ -216,4 +216,4 @@ def test_a_failed_save_keeps_the_old_model(saved):
         (scratch / folder.WEIGHTS).write_bytes(b"half")
         raise OSError("the disk is full")
     assert load_model(saved).spec.name == "dt"
-    assert not list(saved.parent.glob(f".{saved.name}*"))
+    assert not list(saved.glob(".*"))

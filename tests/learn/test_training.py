@@ -7,7 +7,7 @@ from stvs_learn.models.spec import Recipe
 from stvs_learn.models.trainer import Schedule, paper_schedule
 from stvs_learn.models.tree import Tree
 from stvs_learn.training import fit_model, fit_split, spec_for
-from stvs_sim import StvsError
+from stvs_sim import StvsError, load_case, simulate
 
 
 def examples_of(*datasets, name="dt", **options):
@@ -106,6 +106,7 @@ def test_a_run_that_lost_synchronism_fills_a_long_window(runs):
         ({}, {"buses": [1, 77]}, "lacks 77"),
         ({}, {"window": 5}, "shorter --window"),
         ({}, {"window": 0.001}, "fewer than two frames"),
+        ({}, {"window": 2, "rate": 1000}, "the limit is 1,000"),
         ({}, {"rate": 0}, "rate = 0"),
         ({}, {"noise": float("nan")}, "noise = nan"),
     ],
@@ -120,3 +121,9 @@ def test_datasets_that_cannot_be_joined_are_refused(runs):
         examples_of(runs, runs.isel(time=slice(None, None, 2)))
     with pytest.raises(StvsError, match="no valid run"):
         examples_of(runs.assign(status=runs.status + 1))
+
+
+def test_a_sweep_on_two_workers_finishes_after_training(runs):
+    """Workers that are forked from a process with TensorFlow's threads in it hang."""
+    fit_model([runs], "tempcnn", recipe=Recipe(epochs=1))
+    assert simulate(load_case("ieee9"), n=600, jobs=2).sizes["scenario"] == 600
