@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ Finish = Callable[[dict], Any]  # what a worker makes of a batch's arrays
 # The kernels release the interpreter's lock. So a sweep of some seconds runs on threads, and spares the second
 # that processes take to start. A longer one gets processes, which scale further and can die alone.
 MOST_ON_THREADS = 100  # batches
+ROUND = 40  # batches a worker at a time: joblib runs ahead of a slow disk, and holds the results in memory
 CONNECT_TIMEOUT = 15  # s
 RESTARTS = 2  # with no batch finishing in between, before suspecting the batches themselves
 
@@ -102,7 +104,7 @@ def _on_workers(plan: Plan, batches: list[Batch], finish: Finish, jobs: int) -> 
     waiting, deaths = dict.fromkeys(batches), 0
     while waiting:
         try:
-            for batch, result in attempt(list(waiting), finish):
+            for batch, result in attempt(list(islice(waiting, ROUND * jobs)), finish):
                 del waiting[batch]
                 deaths = 0
                 yield batch, result
