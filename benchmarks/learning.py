@@ -1,64 +1,46 @@
 """The time and memory of labelling, of training each model, and of its predictions."""
 
 import json
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from stvs_learn import load_model
-from stvs_learn.models import DEFAULT_MODEL, MODELS
+from benchmarks.meter import cost
+from stvs_learn import load_model, paper
+from stvs_learn.models import DEFAULT_MODEL
 from stvs_learn.windows import cut_window
 from stvs_sim import open_dataset
-
-# A child of this large process would inherit its peak memory, so a small one stands between them.
-_METER = """
-import resource, subprocess, sys
-subprocess.run([sys.executable, "-m", *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-"""
 
 
 def measure(workspace: Path, quick: bool) -> Iterator[tuple[str, str]]:
     usual = 2050 if quick else 20_500
     dataset = _sweep(workspace, usual)
-    yield f"label, {usual:,} New England runs", _cost("stvs_learn.label", dataset)
-    for name in MODELS:
+    yield f"label, {usual:,} New England runs", str(cost("stvs_learn.label", dataset))
+    for name in paper.MODELS:
         folder = workspace / f"learning_{name}"
         yield f"fit {name}, {usual:,} runs", _fit(dataset, folder, "--model", name)
         yield from _predictions(folder, dataset)
     study = "stvs_learn.study", dataset, "--cases", "base,missing", "--models", "svm,dt"
-    yield "study, cases I and III of svm and dt", _cost(*study, "--out", workspace / "learning_study")
+    yield "study, cases I and III of svm and dt", str(cost(*study, "--out", workspace / "learning_study"))
     if not quick:
         yield "fit with the paper's recipe", _fit(dataset, workspace / "learning_paper", "--paper-recipe")
         large = _sweep(workspace, 10 * usual)
-        yield f"label, {10 * usual:,} runs", _cost("stvs_learn.label", large)
+        yield f"label, {10 * usual:,} runs", str(cost("stvs_learn.label", large))
         yield f"fit {DEFAULT_MODEL}, {10 * usual:,} runs", _fit(large, workspace / "learning_large")
-
-
-def _cost(*command: object) -> str:
-    started = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", _METER, *map(str, command)], capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    cpu, memory = map(float, done.stdout.split())
-    return f"{time.perf_counter() - started:.1f} s ({cpu:.1f} s of CPU), {memory / 1e9:.2f} GB"
 
 
 def _sweep(workspace: Path, count: int) -> Path:
     path = workspace / f"learning_ne39_{count}.nc"
     if not path.exists():
-        _cost("stvs_sim.sweep", "ne39", "--n", count, "--out", path)
+        cost("stvs_sim.sweep", "ne39", "--n", count, "--out", path)
     return path
 
 
 def _fit(dataset: Path, folder: Path, *options: str) -> str:
-    cost = _cost("stvs_learn.fit", dataset, "--out", folder, "--overwrite", *options)
-    return f"{cost}, accuracy {json.loads((folder / 'metrics.json').read_bytes())['accuracy']:.2%}"
+    spent = cost("stvs_learn.fit", dataset, "--out", folder, "--overwrite", *options)
+    return f"{spent}, accuracy {json.loads((folder / 'metrics.json').read_bytes())['accuracy']:.2%}"
 
 
 def _predictions(folder: Path, dataset: Path) -> Iterator[tuple[str, str]]:

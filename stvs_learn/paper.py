@@ -9,7 +9,7 @@ import xarray as xr
 SMALL_GRID = 20  # buses: up to here a grid gets the paper's settings for IEEE 9, and above it New England's
 
 _CLASS_COUNTS = {"ieee9": (3514, 13401, 2535), "ne39": (4062, 12207, 4231)}  # section 4.3.1, in label order
-_MODELS = ("tempcnn-lstm", "tempcnn", "lstm", "svm", "dt")
+MODELS = ("tempcnn-lstm", "tempcnn", "lstm", "svm", "dt")
 _ACCURACY = {  # percent, by grid, case and setting; Tables 5, 6 and 7
     ("ieee9", "base", ""): (98.66, 97.87, 97.86, 92.87, 91.84),
     ("ieee9", "noise", "0.01"): (97.93, 97.29, 97.19, 92.75, 88.71),
@@ -35,7 +35,7 @@ def class_counts(network: str) -> tuple[int, ...] | None:
 
 def accuracy(network: str, case: str, setting: str, model: str) -> float | None:
     """The paper's test accuracy as a fraction, if it gives one."""
-    percent = dict(zip(_MODELS, _ACCURACY.get((network, case, setting), ()), strict=False)).get(model)
+    percent = dict(zip(MODELS, _ACCURACY.get((network, case, setting), ()), strict=False)).get(model)
     return None if percent is None else round(percent / 100, 4)
 
 
