@@ -3,6 +3,7 @@
 import json
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import xarray as xr
@@ -10,10 +11,12 @@ import xarray as xr
 from stvs_learn.labels import LABEL_VARIABLES, typical_runs
 from stvs_learn.models import folder as layout
 from stvs_learn.report import plots
-from stvs_learn.training import Fitted
 from stvs_sim.dataset import FORMAT_VERSION
 from stvs_sim.errors import StvsError
 from stvs_sim.files import replacing
+
+if TYPE_CHECKING:  # labelling need not wait for scikit-learn
+    from stvs_learn.training import Fitted
 
 
 def holds_labels(path: Path) -> bool:
@@ -52,7 +55,7 @@ def save_labels(labelled: xr.Dataset, path: Path) -> Path:
     return plot
 
 
-def save_model(fitted: Fitted, folder: str | PathLike[str], overwrite: bool = False) -> None:
+def save_model(fitted: "Fitted", folder: str | PathLike[str], overwrite: bool = False) -> None:
     """Write a model with its metrics and plots. Nothing changes until every file is written."""
     with layout.replacing_folder(Path(folder), overwrite) as scratch:
         layout.write_model(fitted.model, scratch)

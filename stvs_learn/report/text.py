@@ -1,18 +1,21 @@
 """Results as plain text for a terminal."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from stvs_learn.labels import CLASS_NAMES, Label, class_mix
-from stvs_learn.metrics import Metrics
 from stvs_learn.models.spec import ModelSpec
+
+if TYPE_CHECKING:  # labelling need not wait for scikit-learn
+    from stvs_learn.metrics import Metrics
 
 percent = "{:.2%}".format
 
 
-def with_interval(metrics: Metrics, name: str) -> str:
+def with_interval(metrics: "Metrics", name: str) -> str:
     low, high = metrics[f"{name}_interval"]
     return f"{metrics[name]:.2%} (95% interval {low:.2%} to {high:.2%})"
 
@@ -26,7 +29,7 @@ def describe_mix(labels: np.ndarray, paper_counts: Sequence[int] | None) -> str:
     return f"{table.to_string(col_space=8)}\n{len(labels):,} runs, of which {invalid:,} are invalid."
 
 
-def describe_metrics(spec: ModelSpec, metrics: Metrics) -> str:
+def describe_metrics(spec: ModelSpec, metrics: "Metrics") -> str:
     classes = pd.DataFrame(
         metrics["confusion"], list(CLASS_NAMES), [f"called {name}" for name in CLASS_NAMES]
     )
