@@ -154,12 +154,10 @@ def class_mix(labels: np.ndarray) -> pd.DataFrame:
 
 
 def typical_runs(labelled: xr.Dataset) -> xr.Dataset:
-    """For each class that is present, the run with its median TVSI. Runs that last to the end come first."""
+    """For each class that is present, the run with its median TVSI."""
     picks = []
     for label in range(len(CLASS_NAMES)):
         members = np.flatnonzero(labelled.label.values == label)
-        if (whole := members[~labelled.lost_synchronism.values[members].astype(bool)]).size:
-            members = whole
         if members.size:
             picks.append(members[np.argsort(labelled.tvsi.values[members])[len(members) // 2]])
     typical = (

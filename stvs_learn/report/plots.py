@@ -42,6 +42,8 @@ def trajectories(typical: xr.Dataset) -> Figure:
         for index in np.flatnonzero(typical.label.values == label):
             run = typical.isel(scenario=index)
             panel.plot(run.time, run.voltage, color=_CLASS_COLOURS[label], linewidth=0.7, alpha=0.6)
+            if run.voltage[-1].isnull().all():
+                panel.text(0.5, 0.05, "lost synchronism", ha="center", transform=panel.transAxes)
             panel.axhline(rule.low_voltage, color="0.3", linewidth=0.8, linestyle="--")
             panel.fill_between([rule.settle_time, float(run.time[-1])], rule.low_voltage, color="0.92")
             panel.set_title(
