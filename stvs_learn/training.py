@@ -121,6 +121,10 @@ def fit_split(start: ModelSpec | Model, parts: Split, recipe: Recipe) -> Fitted:
         f"{len(training):,} runs for training, {len(validation):,} for validation, {len(test):,} for test."
     )
     kind = type(start) if isinstance(start, Model) else model_class(start.name)
+    if recipe.epochs == 0 and not (isinstance(start, Model) and kind.BOUNDS_MISSES):
+        raise StvsError(
+            "--epochs 0 only calibrates an adaptive model anew. Name one with --from, or give more epochs."
+        )
     wall, cpu = time.perf_counter(), time.process_time()
     if isinstance(start, Model):
         model = start.adapt(training, validation, recipe)

@@ -36,6 +36,6 @@ class ModelSpec(Settings):
 
 class Recipe(Settings):
     seed: int = Field(default=0, ge=0, lt=2**32)
-    epochs: int | None = Field(default=None, ge=1, le=100_000)  # of a network; None leaves it to the recipe
+    epochs: int | None = Field(default=None, ge=0, le=100_000)  # of a network; None leaves it to the recipe
     paper: bool = False  # the paper's Table 4 in place of the default schedule
     grid_search: bool = False  # choose hyperparameters by five-fold cross-validation

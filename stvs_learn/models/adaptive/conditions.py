@@ -12,7 +12,7 @@ from stvs_learn.models.spec import ModelSpec
 from stvs_learn.windows import cut_window, frame_count
 
 FEED_RATES = (25, 30, 50, 60)  # frames a second
-NOISE_RANGE = (0.003, 0.02)  # pu
+LEAST_NOISE, MOST_NOISE = 0.003, 0.02  # pu
 MOST_GAPS = 0.75
 # How often each is drawn, independently of the others.
 _FEED, _NOISE, _LOST_BUSES, _GAPS, _LOST_FRAMES = 0.25, 0.22, 0.22, 0.07, 0.04
@@ -24,25 +24,36 @@ class Views(NamedTuple):
     """Windows as the network sees them at some frame."""
 
     features: np.ndarray
+    prefault: np.ndarray
     labels: np.ndarray
     run: np.ndarray  # the place of each view's run in the examples
 
 
-def random_views(examples: Examples, spec: ModelSpec, modes: Modes, rng: np.random.Generator) -> Views:
+def random_views(
+    examples: Examples,
+    spec: ModelSpec,
+    modes: Modes,
+    rng: np.random.Generator,
+    most_noise: float = MOST_NOISE,
+) -> Views:
     """A few views of each run, from random sources, with random gaps, and up to random frames."""
     size = np.clip(len(examples) // 40, *_GROUP)
-    features, runs = [], []
+    features, prefault, runs = [], [], []
     for group in np.array_split(np.arange(len(examples)), math.ceil(len(examples) / size)):
         # Most verdicts fall in the first frames, and the hard ones in the last.
         early, late = (spec.frames + 1) ** rng.random(_CUTS), rng.uniform(1, spec.frames + 1, _CUTS)
         cuts = np.choose(rng.choice(3, _CUTS, p=[0.35, 0.3, 0.35]), [early, late, spec.frames]).astype(int)
-        windows = _from_random_source(examples[group], spec, int(cuts.max()), rng)
+        windows = _from_random_source(examples[group], spec, int(cuts.max()), most_noise, rng)
         for frames in cuts:
             lost = _random_gaps(1 + frames, len(spec.buses), rng)
-            features.append(modes.describe(np.where(lost, np.nan, windows[:, : 1 + frames])))
+            seen = np.where(lost, np.nan, windows[:, : 1 + frames])
+            features.append(modes.describe(seen))
+            prefault.append(seen[:, 0].copy())
             runs.append(group)
     run = np.concatenate(runs)
-    return Views(np.concatenate(features), examples.labels[run].astype(np.int32), run)
+    return Views(
+        np.concatenate(features), np.concatenate(prefault), examples.labels[run].astype(np.int32), run
+    )
 
 
 def feed_rates(spec: ModelSpec) -> list[float]:
@@ -78,10 +89,10 @@ def resampled(
 
 
 def _from_random_source(
-    examples: Examples, spec: ModelSpec, frames: int, rng: np.random.Generator
+    examples: Examples, spec: ModelSpec, frames: int, most_noise: float, rng: np.random.Generator
 ) -> np.ndarray:
     feed = rng.random() < max(_FEED, spec.measurement.feed_share)
-    noise = np.exp(rng.uniform(*np.log(NOISE_RANGE))) * (rng.random() < _NOISE)
+    noise = np.exp(rng.uniform(*np.log([LEAST_NOISE, most_noise]))) * (rng.random() < _NOISE)
     measurement = Measurement(feed_share=float(feed), noise=max(noise, spec.measurement.noise))
     return resampled(
         examples, spec, frames, rng.choice(feed_rates(spec)) if feed else spec.rate, measurement, rng

@@ -22,25 +22,36 @@ class Parts(NamedTuple):
 
 
 def hold_out(training: Examples, validation: Examples, tolerance: float, rng: np.random.Generator) -> Parts:
-    """Calibration takes the unstable runs of `validation`, and up to a fifth of those of `training`.
+    """Calibration takes the unstable runs of `validation`, and up to a third of those of `training`.
 
     With just the runs that the bound needs, the alarm level would be the very lowest of theirs, and would
-    raise many false alarms. So it takes twice as many if it can.
+    raise many false alarms. So it takes four times as many if it can. Training repeats other unstable runs
+    in their place, to keep the class mix.
     """
     order = rng.permutation(len(training))
     tuning, others = np.split(order, [min(MOST_TUNING_RUNS, len(order) // 12)])
-    unstable = validation[validation.labels == Label.UNSTABLE]
     spare = others[training.labels[others] == Label.UNSTABLE]
-    moved = spare[: np.clip(2 * runs_needed(tolerance) - len(unstable), 0, len(spare) // 5)]
-    calibration = replace(unstable, table=xr.concat([unstable.table, training[moved].table], "run"))
-    return Parts(training[np.setdiff1d(others, moved)], training[tuning], calibration)
+    moved = spare[: np.clip(4 * runs_needed(tolerance) - len(unstable_of(validation)), 0, len(spare) // 3)]
+    kept = np.concatenate([np.setdiff1d(others, moved), spare[len(moved) : 2 * len(moved)]])
+    return Parts(training[kept], training[tuning], unstable_of(validation, training[moved]))
 
 
-def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def unstable_of(*parts: Examples) -> Examples:
+    """The unstable runs of some parts of one set of examples."""
+    joined = replace(parts[0], table=xr.concat([part.table for part in parts], "run"))
+    return joined[joined.labels == Label.UNSTABLE]
+
+
+def marks(runs: Examples) -> np.ndarray:
+    """A number for each run, by which a model knows the runs that it has seen."""
+    return np.ascontiguousarray(runs.table.digest.values).view("<u8")[::2]
+
+
+def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     """The divisor of the logits that makes held-out labels likeliest. A weak prior holds it near 1."""
 
     def cost(log_temperature: float) -> float:
         chances = log_softmax(logits / np.exp(log_temperature), axis=1)
         return 10 * log_temperature**2 - chances[np.arange(len(labels)), labels].sum()
 
-    return np.exp(minimize_scalar(cost, bounds=(-1, 2)).x)
+    return float(np.exp(minimize_scalar(cost, bounds=(-1, 2)).x))

@@ -13,13 +13,13 @@ from stvs_learn.labels import CLASS_NAMES, Label
 from stvs_learn.measurement import Measurement
 from stvs_learn.metrics import Metrics
 from stvs_learn.models.adaptive import appraisal, conditions, network, stopping
-from stvs_learn.models.adaptive.held_out import Parts, fit_temperature, hold_out
-from stvs_learn.models.adaptive.modes import MISFIT, Modes, fit_modes, same_gaps
-from stvs_learn.models.adaptive.novelty import fit_novelty, novelty
+from stvs_learn.models.adaptive.held_out import Parts, fit_temperature, hold_out, marks, unstable_of
+from stvs_learn.models.adaptive.modes import Modes, fit_modes, same_gaps
+from stvs_learn.models.adaptive.novelty import MOST_NOISE, evidence, fit_novelty, novelty
 from stvs_learn.models.adaptive.stopping import WAIT, Rule
 from stvs_learn.models.base import Arrays, Model
 from stvs_learn.models.spec import ModelSpec, Recipe
-from stvs_learn.models.verdict import HIGHEST_VOLTAGE, Verdict, doubt_about
+from stvs_learn.models.verdict import HIGHEST_VOLTAGE, PLAUSIBLE_PREFAULT, Verdict, doubt_about
 
 log = logging.getLogger(__name__)
 
@@ -69,11 +69,13 @@ class AdaptiveModel(Model):
         noiseless = Measurement(feed_share=max(0.1, spec.measurement.feed_share**2))
         modes = fit_modes(some.windows(spec, rng, noiseless), recipe.seed)
         sizes = Modes(**modes).width, int(spec.hyperparameters["units"]), len(spec.buses)
-        model = cls(spec, modes | network.initial_weights(*sizes, rng))
+        model = cls(spec, modes | network.initial_weights(*sizes, rng) | {"seen": np.empty(0, np.uint64)})
         return model._learn(parts, recipe.epochs or EPOCHS, LEARNING_RATE, rng)
 
     def adapt(self, training: Examples, validation: Examples, recipe: Recipe) -> Self:
         rng = np.random.default_rng(recipe.seed)
+        if recipe.epochs == 0:
+            return self._calibrated(unstable_of(training, validation), rng)
         parts = hold_out(training, validation, self.tolerance, rng)
         return self._learn(parts, recipe.epochs or EPOCHS // 3, ADAPTING_RATE, rng)
 
@@ -134,28 +136,32 @@ class AdaptiveModel(Model):
     def _learn(self, parts: Parts, epochs: int, learning_rate: float, rng: np.random.Generator) -> Self:
         from stvs_learn.models.adaptive.learning import learn  # only training needs TensorFlow
 
-        spec, modes = self.spec, self._modes
-        training, tuning, unstable = parts
-        size = np.clip(4 * len(tuning), 256, 12_000)  # a run may come several times, in other conditions
-        seen, checks = (
-            conditions.random_views(runs[np.resize(rng.permutation(len(runs)), size)], spec, modes, rng)
-            for runs in (training, tuning)
+        # A run may come several times, in other conditions.
+        checked = np.resize(rng.permutation(len(parts.tuning)), np.clip(4 * len(parts.tuning), 256, 16_000))
+        checks = conditions.random_views(parts.tuning[checked], self.spec, self._modes, rng, MOST_NOISE)
+        start = network.weights_in(self.arrays)
+        weights, history = learn(
+            start, self._modes, self.spec, parts.training, checks, epochs, learning_rate, rng
         )
-        weights = network.weights_in(self.arrays)
-        weights, history = learn(weights, modes, spec, training, checks, epochs, learning_rate, rng)
-        checked = network.forward(weights, checks.features)
-        usual = network.forward(weights, seen.features).hidden
-        arrays = self.arrays | weights | fit_novelty(usual, checks.features[:, MISFIT], checked.hidden)
-        model = type(self)(spec, arrays | {"temperature": fit_temperature(checked.logits, checks.labels)})
-        model.arrays["miss_levels"] = np.array(
-            [
-                stopping.miss_levels(model._measured_paths(unstable, *source, rng, Rule(alarm=0.0)))
-                for source in conditions.sources(spec)
-            ]
-        )
-        model = model.tolerating(self.tolerance)
+        logits = network.forward(weights, checks.features).logits
+        levels = self._modes.columns(checks.features).level.T > 0
+        temperatures = [fit_temperature(logits[own], checks.labels[own]) for own in levels]
+        usual = fit_novelty(evidence(self._modes, checks.prefault, checks.features, logits))
+        seen = np.union1d(self.arrays["seen"], marks(unstable_of(parts.training, parts.tuning)))
+        tuned = {"temperatures": np.array(temperatures), "seen": seen} | usual
+        model = type(self)(self.spec, self.arrays | weights | tuned)._calibrated(parts.calibration, rng)
         model.history = history
         return model
+
+    def _calibrated(self, unstable: Examples, rng: np.random.Generator) -> Self:
+        unseen = unstable[~np.isin(marks(unstable), self.arrays["seen"])]
+        levels = [
+            stopping.miss_levels(self._measured_paths(unseen, *source, rng, Rule(alarm=0.0)))
+            for source in conditions.sources(self.spec)
+        ]
+        return type(self)(self.spec, self.arrays | {"miss_levels": np.array(levels)}).tolerating(
+            self.tolerance
+        )
 
     def _measured_paths(
         self,
@@ -185,7 +191,8 @@ class AdaptiveModel(Model):
         seen = windows[which, : 1 + frames]
         features = self._modes.describe(np.where(np.isfinite(seen), seen.clip(0, HIGHEST_VOLTAGE), np.nan))
         outputs = network.forward(self.arrays, features)
-        chances = softmax(outputs.logits / self.arrays["temperature"], axis=1)
+        temperature = self._modes.columns(features).level @ self.arrays["temperatures"]
+        chances = softmax(outputs.logits / temperature[:, np.newaxis], axis=1)
         last = frames == self.frames
         labels = np.where(last or np.isfinite(seen[0, 1:]).any(), rule.labels(chances, last), WAIT)
         return _Step(which, frames, features, outputs, chances, labels)
@@ -194,7 +201,10 @@ class AdaptiveModel(Model):
         if not (rows := np.flatnonzero(step.labels != WAIT)).size:
             return
         outputs, wait = step.outputs, min(step.frames / self.rate, self.window)
-        unlike = novelty(self.arrays, step.features[rows, MISFIT], outputs.hidden[rows])
+        prefault = windows[step.windows[rows], 0]
+        unlike = novelty(
+            self.arrays, evidence(self._modes, prefault, step.features[rows], outputs.logits[rows])
+        )
         for row, novel in zip(rows, unlike, strict=True):
             index = step.windows[row]
             extras = {
@@ -203,12 +213,16 @@ class AdaptiveModel(Model):
                     self.buses[place] for place in np.argsort(-outputs.lateness[row])[:LATE_BUSES]
                 ],
             }
-            reason = self._doubt_about(windows[index, : 1 + step.frames]) or novel
+            reason = self._doubt_about(windows[index, : 1 + step.frames], step.labels[row]) or novel
             yield index, Verdict(Label(step.labels[row]), step.chances[row], wait, reason, extras)
 
-    def _doubt_about(self, window: np.ndarray) -> str:
+    def _doubt_about(self, window: np.ndarray, label: int) -> str:
         """Silent buses are no cause for doubt, unless nearly all of them are."""
         answering = np.isfinite(window[1:][-(self.frames // 2) :]).any(axis=0)
         if answering.mean() < FEWEST_BUSES:
             return f"only {answering.sum()} of the {len(self.buses)} buses have recent data"
-        return doubt_about(window[:, answering])
+        highest = window[np.isfinite(window)].max()
+        swell = label != Label.UNSTABLE and highest > PLAUSIBLE_PREFAULT[1]  # the classes speak only of sags
+        return doubt_about(window[:, answering]) or (
+            f"a recovery at {highest:.2f} pu is unlike the training data" if swell else ""
+        )

@@ -6,6 +6,7 @@ least squares. A lost PMU, a gap and a frame that is still to come are all just 
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +16,6 @@ from sklearn.utils.extmath import randomized_svd
 MOST_MODES = 192
 NOISE_LEVELS = np.array([0.0005, 0.002, 0.006])  # pu, of a span's mean: each window gets the likeliest
 SPANS = 12  # the frames of a bus are averaged over this many spans of time, to keep the equations few
-MISFIT = -1  # the column of the features that says how badly the modes fit
 _SPAN_GROWTH = 2.0  # span j starts at the share (j / SPANS) ** this of the window
 _SOFT_LIMIT = 3.0  # standard deviations: larger amplitudes are compressed
 
@@ -34,6 +34,16 @@ def fit_modes(windows: np.ndarray, seed: int) -> dict[str, np.ndarray]:
     return {"centre": centre, "modes": modes}
 
 
+class Columns(NamedTuple):
+    """The parts of the features (window, width), in their order."""
+
+    amplitudes: np.ndarray
+    context: np.ndarray  # the time so far on two scales, and the share of gaps
+    bus_gaps: np.ndarray
+    level: np.ndarray  # 1 at the window's noise level
+    misfit: np.ndarray
+
+
 class Modes:
     def __init__(self, centre: np.ndarray, modes: np.ndarray) -> None:
         rows, buses, self.count = modes.shape
@@ -42,6 +52,7 @@ class Modes:
         self._equation = (span[:, np.newaxis] * buses + np.arange(buses)).ravel()  # that each value goes into
         self._span_size = np.bincount(self._equation)
         self._rows = rows
+        self.prefault_centre, self.prefault_modes = centre[0], modes[0]
         self.width = self.count + buses + len(NOISE_LEVELS) + 4
 
     def describe(self, windows: np.ndarray) -> np.ndarray:
@@ -58,6 +69,9 @@ class Modes:
             misfit[:, np.newaxis],
         )
         return np.concatenate(columns, axis=1, dtype=np.float32)
+
+    def columns(self, features: np.ndarray) -> Columns:
+        return Columns(*np.split(features, [self.count, self.count + 3, -1 - len(NOISE_LEVELS), -1], axis=1))
 
     def _fit(self, values: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each window's amplitudes, its noise level, and the log of its mean squared Mahalanobis distance."""

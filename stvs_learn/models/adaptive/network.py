@@ -19,7 +19,6 @@ class Outputs(NamedTuple):
     margins: Any  # (window, margin): only training uses them
     severity: Any  # (window,): log(1 + TVSI)
     lateness: Any  # (window, bus): rises with the bus's recovery time
-    hidden: Any  # (window, unit): the last layer
 
 
 def initial_weights(features: int, units: int, buses: int, rng: np.random.Generator) -> Arrays:
@@ -49,6 +48,6 @@ def forward(weights: Mapping[str, Any], features: Any, ops: Any = np) -> Outputs
     for block in range(BLOCKS):
         inner = dense(f"inner{block}", normalised(state))
         state = state + dense(f"outer{block}", inner * (1 + ops.tanh(inner)))  # SiLU, scaled
-    outputs = dense("output", hidden := normalised(state))
+    outputs = dense("output", normalised(state))
     columns = np.s_[:_CLASSES], np.s_[_CLASSES:_SEVERITY], _SEVERITY, np.s_[_SEVERITY + 1 :]
-    return Outputs._make([*(outputs[:, which] for which in columns), hidden])
+    return Outputs._make(outputs[:, which] for which in columns)

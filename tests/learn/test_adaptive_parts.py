@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
+
+from stvs_learn.examples import read_examples, split
+from stvs_learn.labels import Label
+from stvs_learn.models.adaptive import stopping
+from stvs_learn.models.adaptive.appraisal import calibration_error
+from stvs_learn.models.adaptive.held_out import fit_temperature, hold_out
+from stvs_learn.models.adaptive.modes import NOISE_LEVELS, Modes, fit_modes, same_gaps
+from stvs_learn.models.adaptive.stopping import Rule
+from stvs_learn.training import spec_for
+
+
+def random_paths(seed, runs=200, frames=6):
+    return np.random.default_rng(seed).dirichlet([0.08] * 3, (runs, frames))
+
+
+def test_the_rule_waits_until_it_is_sure_and_errs_towards_alarm():
+    unsure, stable, doubtful = [0.2, 0.5, 0.3], [0.001, 0.999, 0], [0.15, 0.05, 0.8]
+    paths = np.array([[unsure, stable, unsure], [unsure, unsure, doubtful], [[1, 0, 0], stable, stable]])
+    labels, frames = Rule(alarm=0.3).follow(paths)
+    assert labels.tolist() == [Label.STABLE, Label.FIDVR, Label.UNSTABLE]
+    assert frames.tolist() == [1, 2, 0]
+    assert Rule(alarm=0.1).follow(paths)[0][1] == Label.UNSTABLE
+    assert Rule(alarm=0.0005).follow(paths)[1][0] == 2
+
+
+@given(st.integers(0, 1000), st.floats(0, stopping.HIGHEST_ALARM))
+def test_a_run_is_missed_exactly_when_the_alarm_is_above_its_level(seed, alarm):
+    paths = random_paths(seed)
+    missed = Rule(alarm).follow(paths)[0] != Label.UNSTABLE
+    np.testing.assert_array_equal(missed, stopping.miss_levels(paths) < alarm)
+
+
+@pytest.mark.parametrize(("runs", "tolerance"), [(598, 0.005), (5000, 0.005), (300, 0.05), (40, 0.005)])
+def test_the_bound_fails_no_more_often_than_promised(runs, tolerance):
+    # With uniform levels, the true share of misses is the alarm level itself.
+    draws = np.random.default_rng(0).random((1000, runs))
+    true_misses = np.array([stopping.alarm_level(levels, tolerance) for levels in draws])
+    failures = np.mean(true_misses > stopping.miss_bound(runs, tolerance))
+    assert 0.01 < failures < stopping.RISK + 0.02
+
+
+def test_too_few_runs_give_a_weaker_bound():
+    assert stopping.runs_needed(0.005) == 598
+    assert stopping.miss_bound(598, 0.005) == 0.005 < stopping.miss_bound(597, 0.005)
+    assert stopping.miss_bound(0, 0.005) == 1
+    assert stopping.alarm_level(np.empty(0), 0.005) == stopping.HIGHEST_ALARM
+
+
+def test_held_out_runs_are_not_learnt_from(runs):
+    parts = split(read_examples([runs], spec_for([runs], "adaptive")), 0)
+    held = hold_out(parts.training, parts.validation, 0.005, np.random.default_rng(0))
+    scenarios = np.concatenate([np.unique(part.table.scenario) for part in (*held, parts.test)])
+    assert len(set(scenarios)) == len(scenarios)
+    assert (held.calibration.labels == Label.UNSTABLE).all()
+    assert len(held.calibration) > np.sum(parts.validation.labels == Label.UNSTABLE)
+
+
+def test_the_temperature_undoes_overconfidence():
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet([0.5] * 3, 20_000)
+    truth = rng.multinomial(1, chances).argmax(axis=1)
+    assert fit_temperature(3 * np.log(chances), truth) == pytest.approx(3, rel=0.05)
+    sharpened = chances**3 / (chances**3).sum(axis=1, keepdims=True)
+    assert calibration_error(chances, truth) < 0.01 < 0.05 < calibration_error(sharpened, truth)
+
+
+@given(st.integers(0, 1000), st.floats(0, 0.7), st.integers(2, 4), st.sampled_from(list(NOISE_LEVELS)))
+def test_amplitudes_are_the_gaussian_posterior_given_the_values_present(seed, share, rows, noise):
+    rng = np.random.default_rng(seed)
+    shapes = rng.normal(0, 0.05, (4, 6, 3)).astype(np.float32)  # so few rows that each is a span
+    window = 1 + shapes @ rng.normal(size=3) + rng.normal(0, noise, (4, 6))
+    present = (rng.random((4, 6)) >= share) & (np.arange(4) < rows)[:, np.newaxis]
+    present[0, 0] = True
+    features = Modes(np.ones((4, 6)), shapes).describe(np.where(present, window, np.nan)[np.newaxis, :rows])[
+        0
+    ]
+
+    design, offsets = shapes[present].astype(float), window[present] - 1
+    covariances = [design @ design.T + level**2 * np.eye(len(design)) for level in NOISE_LEVELS]
+    likelihoods = [multivariate_normal(cov=covariance).logpdf(offsets) for covariance in covariances]
+    chosen = features[-1 - len(NOISE_LEVELS) : -1].argmax()
+    assert likelihoods[chosen] > max(likelihoods) - 2  # the search stops at a level that fits
+    expected = design.T @ np.linalg.solve(covariances[chosen], offsets)
+    np.testing.assert_allclose(3 * np.sinh(features[:3] / 3), expected, atol=2e-3)
+
+
+def test_gaps_inside_a_span_do_not_bias_a_ramp():
+    slopes = np.random.default_rng(0).normal(0, 0.2, (100, 1, 2))
+    windows = (1 + slopes * np.linspace(0, 1, 51)[:, np.newaxis]).astype(np.float32)
+    modes = Modes(**fit_modes(windows, 0))
+    holed = np.where(np.random.default_rng(1).random((51, 2)) < 0.6, np.nan, windows)
+    np.testing.assert_allclose(modes.describe(holed)[:, :2], modes.describe(windows)[:, :2], atol=1e-3)
+    assert [group.tolist() for group in same_gaps(np.stack([holed[0], windows[0], holed[1]]))] == [
+        [0, 2],
+        [1],
+    ]
