@@ -99,6 +99,12 @@ def _pass_speed_reference(model: Any) -> None:
     model.cache.refresh()
 
 
+def _hold_only_after_a_dip(model: Any) -> None:
+    """From the second dip on, REECA1 holds its active current limit during the dip as well as after it."""
+    extended = model.fThld2.v_numeric
+    model.fThld2.v_numeric = lambda **inputs: extended(**inputs) * (1 - model.Volt_dip.v)
+
+
 _CORRECTIONS: dict[str, tuple[Callable[[Any], None], ...]] = {
     "IEEET1": (_trim_shunt_field,),
     "IEEEX1": (_trim_shunt_field,),
@@ -111,7 +117,7 @@ _CORRECTIONS: dict[str, tuple[Callable[[Any], None], ...]] = {
     "EXST1": (_limit_static_exciter,),
     "HYGOV": (_reset_hydro_governor,),
     "HYGOVDB": (_reset_hydro_governor,),
-    "REECA1": (_regulate_voltage, _limit_injection),
+    "REECA1": (_regulate_voltage, _limit_injection, _hold_only_after_a_dip),
     "REECB1": (_regulate_voltage,),
     "WTTQA1": (_pass_speed_reference,),
 }

@@ -187,3 +187,10 @@ def test_the_engines_agree(plan_for, run, name, overrides):
     ours, theirs = run(plan, 3), run(plan.with_engine("andes"), 3)
     assert ours.status.values.tolist() == theirs.status.values.tolist() == [0, 0, 0]
     np.testing.assert_allclose(ours.voltage, theirs.voltage, atol=0.005)
+
+
+def test_the_engines_agree_through_a_second_voltage_dip(plan_for, run):
+    # Here the voltage at bus 6 crosses the ride-through threshold again just after clearing.
+    plan = plan_for("ne39", "sweep.seed=7", "sweep.duration=0.15")
+    ours, theirs = (run(each, 1, first=299).voltage for each in (plan, plan.with_engine("andes")))
+    np.testing.assert_allclose(ours, theirs, atol=0.005)
