@@ -18,7 +18,7 @@ def trade_offs(models: Mapping[str, Metrics]) -> Figure:
         (safety, "by_alarm", "false_alarm", "missed_instability"),
     )
     for name, metrics in models.items():
-        style = model_style(name) | {"markersize": 7, "linestyle": "none"}
+        style: dict = model_style(name) | {"markersize": 7, "linestyle": "none"}
         for panel, varied, x, y in views:
             panel.plot(metrics[x], metrics[y], **style)
             if "trade_offs" in metrics:

@@ -4,15 +4,15 @@ import numpy as np
 
 from stvs_learn.labels import Label
 from stvs_learn.metrics import Metrics, score
-from stvs_learn.models.adaptive.stopping import Rule
+from stvs_learn.models.adaptive.stopping import HIGHEST_ALARM, Rule
 
 CONFIDENCES = (0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9999)
-ALARM_LEVELS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.333, 0.5)
+ALARM_LEVELS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.333, 0.5)
 _BIN_EDGES = (0.01, *np.arange(1, 10) / 10, 0.99)
 
 
 def trade_offs(paths: np.ndarray, truth: np.ndarray, rule: Rule, rate: float) -> Metrics:
-    """The scores of `rule` as its confidence is varied, and as its alarm level is."""
+    """The scores at each confidence with no bound on misses, and those of `rule` at each alarm level."""
 
     def point(varied: Rule) -> Metrics:
         labels, frame = varied.follow(paths)
@@ -21,7 +21,7 @@ def trade_offs(paths: np.ndarray, truth: np.ndarray, rule: Rule, rate: float) ->
         return varied._asdict() | kept | {"decided_after": float(np.mean(frame + 1) / rate)}
 
     return {
-        "by_confidence": [point(rule._replace(confidence=level)) for level in CONFIDENCES],
+        "by_confidence": [point(Rule(HIGHEST_ALARM, level)) for level in CONFIDENCES],
         "by_alarm": [point(rule._replace(alarm=level)) for level in sorted({*ALARM_LEVELS, rule.alarm})],
     }
 
