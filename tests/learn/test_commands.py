@@ -80,7 +80,7 @@ def test_fit_from_adapts_a_model_and_keeps_its_settings(command, dataset_file, m
     [
         (["fit", "--model", "smv"], "Did you mean 'svm'"),
         (["fit", "--buses", "4-7"], "such as 4,7,9"),
-        (["fit", "--epochs", "0"], "epochs = 0"),
+        (["fit", "--epochs", "-1"], "epochs = -1"),
         (["fit", "--seed", "-1"], "seed = -1"),
         (["fit", "--from", "nowhere"], "not a model folder"),
         (["label", "--rule", "tvsi=3"], "tvsi_limit"),
