@@ -102,6 +102,9 @@ class _Run:
         solver.config.linesearch = int(careful)  # it doubles the cost of an easy step
         for controls in self.system.RenExciter.models.values():
             # Right at the ride-through threshold, Newton's method would flip the mode back and forth for ever.
+            controls.Vcmp.enable = True
+            if controls.n:
+                controls.Vcmp.check_var()
             controls.Vcmp.enable = not careful or step == INSTANT
         dae.set_t(time + step)
         dae.f[self.instant_states] = 0  # or the trapezoidal rule makes them ring

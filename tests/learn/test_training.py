@@ -123,7 +123,8 @@ def test_datasets_that_cannot_be_joined_are_refused(runs):
         examples_of(runs.assign(status=runs.status + 1))
 
 
-def test_a_sweep_on_two_workers_finishes_after_training(runs):
+def test_a_sweep_on_two_workers_finishes_after_training(runs, monkeypatch):
     """Workers that are forked from a process with TensorFlow's threads in it hang."""
     fit_model([runs], "tempcnn", recipe=Recipe(epochs=1))
+    monkeypatch.setattr("stvs_sim.workers.MOST_ON_THREADS", 0)
     assert simulate(load_case("ieee9"), n=600, jobs=2).sizes["scenario"] == 600
