@@ -25,7 +25,10 @@ def measure(workspace: Path, quick: bool) -> Iterator[tuple[str, str]]:
         yield f"{name}: within {EARLY_TOLERANCE} pu early on", f"{share_within_tolerance(gaps):.1%}"
         for span in ("early", "whole"):
             figures = np.nanquantile(gaps[span], [0.5, 0.95, 1], method="higher")
-            yield f"{name}: {span} difference: median, 95%, worst", ", ".join(f"{pu:.4f}" for pu in figures) + " pu"
+            yield (
+                f"{name}: {span} difference: median, 95%, worst",
+                ", ".join(f"{pu:.4f}" for pu in figures) + " pu",
+            )
         for scenario in ours.scenario[~same].values:
             sides = (_evidence(runs.sel(scenario=scenario)) for runs in (ours, theirs))
             yield f"{name}: scenario {scenario}, compiled / ANDES", " / ".join(sides)

@@ -34,7 +34,9 @@ def kernel_rate() -> float:
 
 
 def _is_address(node: ast.BinOp) -> bool:
-    return any(isinstance(side, ast.Constant) and isinstance(side.value, int) for side in (node.left, node.right))
+    return any(
+        isinstance(side, ast.Constant) and isinstance(side.value, int) for side in (node.left, node.right)
+    )
 
 
 def peak_rate() -> float:
@@ -50,7 +52,14 @@ def peak_rate() -> float:
 def _multiply_add(table: np.ndarray, rounds: int) -> None:
     rows = pointer_to(table, 0)
     k = load(rows, 6)
-    a, b, c, d, e, f = load(rows, 0), load(rows, 1), load(rows, 2), load(rows, 3), load(rows, 4), load(rows, 5)
+    a, b, c, d, e, f = (
+        load(rows, 0),
+        load(rows, 1),
+        load(rows, 2),
+        load(rows, 3),
+        load(rows, 4),
+        load(rows, 5),
+    )
     for _ in range(rounds):
         a, b, c, d, e, f = a * k + k, b * k + k, c * k + k, d * k + k, e * k + k, f * k + k
     store(rows, 0, a + b + c + d + e + f)

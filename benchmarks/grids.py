@@ -12,7 +12,11 @@ from stvs_sim.planning import make_plan
 MODERATE = "\n[load]\nlevel = [0.95, 1.05]\nmotor_share = [0.0, 0.3]\n"
 # Public grids in ANDES's package: the RAW file, the DYR file, and the consent that they need.
 PACKAGED = {
-    "nordic44": ("nordic44/N44_BC.raw", "nordic44/N44_BC.dyr", 'approximate = ["GENSAL", "SCRX"]\nignore = ["STAB2A"]'),
+    "nordic44": (
+        "nordic44/N44_BC.raw",
+        "nordic44/N44_BC.dyr",
+        'approximate = ["GENSAL", "SCRX"]\nignore = ["STAB2A"]',
+    ),
     "npcc140": ("npcc/npcc.raw", "npcc/npcc_full.dyr", ""),
     "wecc179": ("wecc/wecc.raw", "wecc/wecc_full.dyr", ""),
 }
@@ -22,12 +26,15 @@ def measure(workspace: Path, quick: bool, others: Sequence[Path] = ()) -> Iterat
     cases = [load_case(source) for source in ("ieee9", "ne39", *others)]
     for name, (raw, dyr, consent) in () if quick else PACKAGED.items():
         path = workspace / f"{name}.toml"
-        path.write_text(f"[grid]\nnetwork = '{get_case(raw)}'\ndynamics = '{get_case(dyr)}'\n{consent}{MODERATE}")
+        path.write_text(
+            f"[grid]\nnetwork = '{get_case(raw)}'\ndynamics = '{get_case(dyr)}'\n{consent}{MODERATE}"
+        )
         cases.append(load_case(path))
     for plan in sorted(map(make_plan, cases), key=lambda plan: plan.model.network.size):
         buses, ours = plan.model.network.size, seconds_per_run(plan, 256)
         andes = seconds_per_run(plan.with_engine("andes"), 1 if quick else 2)
         yield (
             f"{plan.model.case.name}: {buses} buses, step {plan.step * 1e3:g} ms",
-            f"{ours * 1e3:.2f} ms a run, {ours / buses * 1e6:.0f} µs a bus; ANDES {andes:.1f} s, {andes / ours:,.0f} times",
+            f"{ours * 1e3:.2f} ms a run, {ours / buses * 1e6:.0f} µs a bus; "
+            f"ANDES {andes:.1f} s, {andes / ours:,.0f} times",
         )

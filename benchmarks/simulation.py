@@ -1,6 +1,7 @@
 """The New England sweep: beside ANDES and a peer, on one and two workers, small and large, cold and warm."""
 
 import os
+import re
 import shlex
 import subprocess
 import time
@@ -29,11 +30,18 @@ def measure(workspace: Path, quick: bool, peer: str | None = None) -> Iterator[t
         out.unlink(missing_ok=True)
         return cost("stvs_sim.sweep", "ne39", "--n", n, "--jobs", jobs, "--out", out, *arguments, env=env)
 
-    modules = [f"stvs_{part}.{name}" for part, names in zip(("sim", "learn"), COMMANDS, strict=True) for name in names]
+    modules = [
+        f"stvs_{part}.{name}"
+        for part, names in zip(("sim", "learn"), COMMANDS, strict=True)
+        for name in names
+    ]
     yield "`--help`, the slowest command", f"{max(cost(module, '--help').wall for module in modules):.2f} s"
     fresh = os.environ | {"STVS_CACHE": str(workspace / f"cache_{time.time_ns()}")}
     yield "sweep of 100, empty cache", str(sweep(100, 1, env=fresh))
-    yield "sweep of 100, after a change to the case", str(sweep(100, 1, "--set", "load.level=[0.8,1.19]", env=fresh))
+    yield (
+        "sweep of 100, after a change to the case",
+        str(sweep(100, 1, "--set", "load.level=[0.8,1.19]", env=fresh)),
+    )
     yield "sweep of 100, warm", str(sweep(100, 1, env=fresh))
     sweep(1, 1)
     yield "sweep of 1, warm", str(sweep(1, 1))
@@ -43,7 +51,10 @@ def measure(workspace: Path, quick: bool, peer: str | None = None) -> Iterator[t
     for n in (usual,) if quick else (usual, 10 * usual):
         one, two = sweep(n, 1), sweep(n, 2)
         per_run[n] = one.cpu / n
-        yield f"sweep of {n:,}, one worker", f"{one}: {per_run[n] * 1e3:.2f} ms a run, start-up and writing included"
+        yield (
+            f"sweep of {n:,}, one worker",
+            f"{one}: {per_run[n] * 1e3:.2f} ms a run, start-up and writing included",
+        )
         yield f"sweep of {n:,}, two workers", f"{two}: {one.wall / two.wall:.2f} times one worker"
 
     case = load_case("ne39")
@@ -58,7 +69,13 @@ def measure(workspace: Path, quick: bool, peer: str | None = None) -> Iterator[t
     yield "ANDES's solver, a run", f"{andes:.1f} s: {andes / per_run[usual]:,.0f} times the sweep's"
     if peer:
         printed = subprocess.run(shlex.split(peer), capture_output=True, text=True, check=True).stdout
-        milliseconds = float(printed.split()[0])
-        yield "the peer, a run", f"{milliseconds:.0f} ms: {milliseconds / 1e3 / per_run[usual]:.0f} times the sweep's"
+        milliseconds = float(re.findall(r"^[\d.]+$", printed, re.MULTILINE)[-1])
+        yield (
+            "the peer, a run",
+            f"{milliseconds:.0f} ms: {milliseconds / 1e3 / per_run[usual]:.0f} times the sweep's",
+        )
     ours, peak = kernel_rate(), peak_rate()
-    yield "arithmetic in the time loop", f"{ours / 1e9:.0f} GFLOP/s: {ours / peak:.0%} of a core's {peak / 1e9:.0f}"
+    yield (
+        "arithmetic in the time loop",
+        f"{ours / 1e9:.0f} GFLOP/s: {ours / peak:.0%} of a core's {peak / 1e9:.0f}",
+    )
