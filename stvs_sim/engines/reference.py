@@ -44,6 +44,7 @@ def simulate(
     for row in range(len(points.solved)):
         with np.errstate(all="ignore"):
             system = scenario_system(model, scenarios.take(np.array(row)), points.take(np.array(row)))
+            np.seterr(all="ignore")  # ANDES has reset it, and its code computes the branches that it drops
             if not system.TDS.test_ok:
                 result.status[row] = Status.NOT_STEADY
                 continue
