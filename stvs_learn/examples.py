@@ -14,6 +14,7 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 from stvs_learn.labels import LABEL_VARIABLES, Label, class_mix, labelled_blocks, source_of
 from stvs_learn.measurement import Measurement, margin, measure
 from stvs_learn.models.spec import ModelSpec
+from stvs_learn.outlook import outlook_of
 from stvs_learn.stretch import check_dataset, samples_needed, stretch_of
 from stvs_sim.dataset import VOLTAGE_RESOLUTION
 from stvs_sim.errors import StvsError
@@ -30,7 +31,7 @@ class Examples:
     """Valid runs with their labels. The voltages stay in a scratch file, and windows are cut on demand."""
 
     source: str
-    table: xr.Dataset  # over `run`: the label variables, prefault_voltage, scenario, digest and row
+    table: xr.Dataset  # over `run`: the label variables, prefault_voltage, outlook, scenario, digest and row
     times: np.ndarray  # s from clearing
     stretches: np.ndarray  # (row, time, bus) in steps of VOLTAGE_RESOLUTION; shared by all subsets
 
@@ -139,7 +140,8 @@ def read_examples(datasets: Sequence[xr.Dataset], spec: ModelSpec) -> Examples:
     with tempfile.TemporaryFile() as scratch:
         for runs in datasets:
             for block in labelled_blocks(runs, spec.rule):
-                near = stretch_of(block.isel(scenario=block.label.values != Label.INVALID), spec)
+                valid = block.isel(scenario=block.label.values != Label.INVALID)
+                near = stretch_of(valid, spec)
                 if times is not None and not np.array_equal(times.round(6), near.time.values.round(6)):
                     raise StvsError(f"{source} differ in sweep.sample_rate. Sweep them at one rate.")
                 times = near.time.values
@@ -149,6 +151,7 @@ def read_examples(datasets: Sequence[xr.Dataset], spec: ModelSpec) -> Examples:
                 scratch.write(packed.tobytes())
                 digests = [hashlib.sha256(run.tobytes()).digest()[:16] for run in packed]
                 table = near[[*LABEL_VARIABLES, "prefault_voltage"]].rename_dims(scenario="run")
+                table["outlook"] = ("run", "sketch"), outlook_of(valid, spec.rule)
                 tables.append(table.assign(digest=("run", np.array(digests, "S16"))))
         table = xr.concat([part.drop_indexes("scenario", errors="ignore") for part in tables], "run")
         if times is None or table.sizes["run"] == 0:

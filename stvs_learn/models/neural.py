@@ -13,7 +13,7 @@ from stvs_learn.labels import CLASS_NAMES
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.fixed_window import FixedWindowModel, draw_donors
-from stvs_learn.models.margins import MARGIN_SCALES, margins_of
+from stvs_learn.models.side_targets import SIDE_TARGETS, side_error, side_targets
 from stvs_learn.models.spec import Hyperparameters, ModelSpec, Recipe
 from stvs_learn.models.trainer import (
     Schedule,
@@ -25,7 +25,6 @@ from stvs_learn.models.trainer import (
 
 BATCH = 512  # windows that a prediction holds at a time
 WHITENING_FLOOR = 0.005  # pu: patterns across the buses that are smaller than this are not magnified
-MARGIN_WEIGHT = 4.0  # in the loss, against the cross-entropy
 
 
 class NeuralModel(FixedWindowModel):
@@ -79,13 +78,11 @@ class NeuralModel(FixedWindowModel):
 
         def tensors(examples: Examples, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
             windows = self._scale(examples.windows(self.spec, rng))
-            return windows, examples.labels.astype(np.int32), margins_of(examples, self.spec.rule)
+            return windows, examples.labels.astype(np.int32), side_targets(examples, self.spec.rule)
 
-        def loss(outputs: Any, labels: Any, margins: Any) -> Any:
+        def loss(outputs: Any, labels: Any, targets: Any) -> Any:
             entropy = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, outputs[0]))
-            return entropy + (0 if recipe.paper else MARGIN_WEIGHT) * tf.reduce_mean(
-                tf.abs(outputs[1] - margins)
-            )
+            return entropy + schedule.side_weight * tf.reduce_mean(side_error(outputs[1], targets))
 
         self.history = train_network(self.network, tensors, loss, training, validation, schedule, recipe.seed)
         self.arrays |= {f"weights_{i}": weights for i, weights in enumerate(self.network.get_weights())}
@@ -95,9 +92,7 @@ class NeuralModel(FixedWindowModel):
         chosen = self.spec.hyperparameters
         rows = keras.Input(self._scale(self.arrays["donors"][:1]).shape[1:])
         features = dense(int(chosen["units"]), seed, "relu")(self.body(rows, chosen, seed))
-        return keras.Model(
-            rows, [dense(len(output), seed)(features) for output in (CLASS_NAMES, MARGIN_SCALES)]
-        )
+        return keras.Model(rows, [dense(width, seed)(features) for width in (len(CLASS_NAMES), SIDE_TARGETS)])
 
     def _scale(self, windows: np.ndarray) -> np.ndarray:
         return (windows - self.arrays["centre"]) @ self.arrays["whitening"]

@@ -34,6 +34,7 @@ class Schedule:
     anneal: float = 0.0  # the share of all epochs that come after the hold
     weight_decay: float | None = None
     clip_norm: float | None = None
+    side_weight: float = 0.0  # of the side targets in the loss, against the cross-entropy
     muon: bool = False  # in place of Adam: it orthogonalises each matrix's step, and needs fewer epochs
 
 
@@ -46,19 +47,27 @@ def default_schedule(recipe: Recipe, runs: int, units: float) -> Schedule:
     return Schedule(
         batch_size=int(np.clip(runs // 32, 32, 256)),
         learning_rate=8e-3,
-        epochs=recipe.epochs or (60 if units <= 64 else 32),  # a wider network converges sooner
+        epochs=recipe.epochs or (44 if units <= 64 else 32),  # a wider network converges sooner
         patience=3,
         anneal=0.8,
         weight_decay=0.1,
         clip_norm=1.0,
+        side_weight=16.0,
         muon=True,
     )
 
 
 def transfer_schedule(recipe: Recipe, runs: int, units: float) -> Schedule:
-    """Small steps of Adam, which keep what the network knows."""
+    """Small steps of Adam, which keep what the network knows. A few runs tell most by their side targets."""
     default = default_schedule(recipe, runs, units)
-    return replace(default, learning_rate=2e-4, epochs=recipe.epochs or 100, patience=math.inf, muon=False)
+    return replace(
+        default,
+        learning_rate=4e-4,
+        epochs=recipe.epochs or 150,
+        patience=math.inf,
+        side_weight=40.0,
+        muon=False,
+    )
 
 
 def train_network(

@@ -2,12 +2,14 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from rich.console import Console
 from rich.progress import track
+from threadpoolctl import threadpool_limits
 
 from stvs_learn.examples import Examples
 from stvs_learn.models.adaptive.conditions import Views, random_views
@@ -15,7 +17,7 @@ from stvs_learn.models.adaptive.modes import Modes
 from stvs_learn.models.adaptive.network import forward
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import Arrays, History
-from stvs_learn.models.margins import margins_of
+from stvs_learn.models.side_targets import side_error, side_targets
 from stvs_learn.models.spec import ModelSpec
 
 log = logging.getLogger(__name__)
@@ -23,13 +25,18 @@ log = logging.getLogger(__name__)
 BATCH = 2048  # large, since a step of Muon costs as much as 1,000 views
 LEAST_STEPS_A_ROUND = 8
 WEIGHT_DECAY = 0.1
-SIDE_WEIGHTS = (1.5, 0.2, 0.3)  # of the margins, the severity and the lateness, against the cross-entropy
+SIDE_WEIGHTS = (
+    3.5,
+    0.2,
+    0.3,
+)  # of the side targets, the severity and the lateness, against the cross-entropy
 LEAST_RUNS_AN_EPOCH = 1024  # fewer runs are drawn several times
 MOST_RUNS_AT_ONCE = 32_768  # bounds the memory
 EASY_RUN = 0.04  # added to a run's usual error to give its chance of being drawn
 _NEVER = 6.0  # s: the recovery time of a bus that does not recover
 
 
+@threadpool_limits.wrap(1)  # BLAS's waiting threads would take the cores from TensorFlow
 def learn(
     weights: Arrays,
     modes: Modes,
@@ -47,9 +54,9 @@ def learn(
     """
     variables = {name: keras.Variable(array, name=name) for name, array in weights.items()}
     step = _compile(variables)
-    targets, squared_error = _side_targets(training, spec), np.full(len(training), 0.01)
+    targets, squared_error = _targets(training, spec), np.full(len(training), 0.01)
     rounds = math.ceil(len(training) / MOST_RUNS_AT_ONCE)
-    runs_a_round = max(len(training) // rounds, LEAST_RUNS_AN_EPOCH)
+    drawing = _draw_rounds(training, spec, modes, squared_error, epochs * rounds, rng.spawn(1)[0])
     history: History = []
     console = Console(stderr=True)
     for epoch in track(
@@ -57,11 +64,7 @@ def learn(
     ):
         figures = []
         for part in range(rounds):
-            chance = EASY_RUN + np.sqrt(squared_error)
-            drawn = rng.choice(len(training), runs_a_round, p=chance / chance.sum())
-            views = random_views(training[drawn], spec, modes, rng)
-            run = drawn[views.run]
-            importance = (chance.mean() / chance[run]).astype(np.float32)
+            views, run, importance = next(drawing)
             size = min(BATCH, len(run) // LEAST_STEPS_A_ROUND)
             batches = rng.permutation(len(run))[: len(run) // size * size].reshape(-1, size)
             done = (epoch + (part + (np.arange(len(batches)) + 0.5) / len(batches)) / rounds) / epochs
@@ -82,7 +85,9 @@ def learn(
             losses, hits = _score(logits, views.labels[seen])
             figures.append([np.average(values, weights=importance[seen]) for values in (losses, hits)])
             # A running mean, in which the past counts as much as this many views.
-            squared_error = 6 * squared_error + np.bincount(run[seen], np.expm1(-losses) ** 2, len(training))
+            squared_error[:] = 6 * squared_error + np.bincount(
+                run[seen], np.expm1(-losses) ** 2, len(training)
+            )
             squared_error /= 6 + np.bincount(run[seen], minlength=len(training))
         weights = {name: variable.numpy() for name, variable in variables.items()}
         checked = np.mean(_score(forward(weights, checks.features).logits, checks.labels), axis=1)
@@ -91,6 +96,35 @@ def learn(
         if not console.is_terminal and ((epoch + 1) % 5 == 0 or epoch + 1 == epochs):
             log.info(f"epoch {epoch + 1}: accuracy {checked[1]:.2%} on cut and degraded validation windows")
     return weights, history
+
+
+def _draw_rounds(
+    training: Examples,
+    spec: ModelSpec,
+    modes: Modes,
+    squared_error: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+) -> Iterator[tuple[Views, np.ndarray, np.ndarray]]:
+    """Each round's views, with their runs and their weights, by `squared_error` as it then stands.
+
+    Making views costs as much as learning from them, so a thread works one round ahead.
+    """
+    size = max(len(training) // math.ceil(len(training) / MOST_RUNS_AT_ONCE), LEAST_RUNS_AN_EPOCH)
+
+    def draw(chance: np.ndarray) -> tuple[Views, np.ndarray, np.ndarray]:
+        drawn = rng.choice(len(training), size, p=chance / chance.sum())
+        views = random_views(training[drawn], spec, modes, rng)
+        run = drawn[views.run]
+        return views, run, (chance.mean() / chance[run]).astype(np.float32)
+
+    with ThreadPoolExecutor(1) as thread:
+        started = (thread.submit(draw, EASY_RUN + np.sqrt(squared_error)) for _ in range(count))
+        ready = next(started)
+        for coming in started:
+            yield ready.result()
+            ready = coming
+        yield ready.result()
 
 
 def _compile(variables: dict[str, Any]) -> Callable[..., Any]:
@@ -102,10 +136,13 @@ def _compile(variables: dict[str, Any]) -> Callable[..., Any]:
         optimizer.learning_rate.assign(rate)
         with tf.GradientTape() as tape:
             outputs = forward(variables, features, keras.ops)
-            estimates = outputs.margins, outputs.severity[:, tf.newaxis], outputs.lateness
+            errors = (
+                side_error(outputs.side, targets[0]),
+                tf.abs(outputs.severity - targets[1]),
+                tf.reduce_mean(tf.abs(outputs.lateness - targets[2]), axis=1),
+            )
             losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, outputs.logits)
-            for weight, estimate, target in zip(SIDE_WEIGHTS, estimates, targets, strict=True):
-                losses += weight * tf.reduce_mean(tf.abs(estimate - target), axis=1)
+            losses += sum(weight * error for weight, error in zip(SIDE_WEIGHTS, errors, strict=True))
             loss = tf.reduce_mean(importance * losses)
         optimizer.apply(tape.gradient(loss, trained), trained)
         return outputs.logits
@@ -119,12 +156,12 @@ def _score(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return losses, logits.argmax(axis=1) == labels
 
 
-def _side_targets(examples: Examples, spec: ModelSpec) -> list[np.ndarray]:
-    """The margins, the severity and the lateness of each bus. Logarithms keep quick recoveries apart."""
+def _targets(examples: Examples, spec: ModelSpec) -> list[np.ndarray]:
+    """The side targets, the severity and the lateness of each bus. Logarithms keep quick recoveries apart."""
     times = np.nan_to_num(examples.table.bus_recovery_time.values, nan=_NEVER).clip(max=_NEVER)
     targets = (
-        margins_of(examples, spec.rule),
-        np.log1p(examples.table.tvsi.values[:, np.newaxis]),
+        side_targets(examples, spec.rule),
+        np.log1p(examples.table.tvsi.values),
         np.log1p(2 * times),
     )
     return [target.astype(np.float32) for target in targets]

@@ -7,16 +7,16 @@ import numpy as np
 
 from stvs_learn.labels import CLASS_NAMES
 from stvs_learn.models.base import Arrays
-from stvs_learn.models.margins import MARGIN_SCALES
+from stvs_learn.models.side_targets import SIDE_TARGETS
 
 BLOCKS = 3
 _CLASSES = len(CLASS_NAMES)
-_SEVERITY = _CLASSES + len(MARGIN_SCALES)  # its column of the output layer
+_SEVERITY = _CLASSES + SIDE_TARGETS  # its column of the output layer
 
 
 class Outputs(NamedTuple):
     logits: Any  # (window, class)
-    margins: Any  # (window, margin): only training uses them
+    side: Any  # (window, side target): only training uses them
     severity: Any  # (window,): log(1 + TVSI)
     lateness: Any  # (window, bus): rises with the bus's recovery time
 

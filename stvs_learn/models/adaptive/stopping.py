@@ -2,7 +2,9 @@
 
 A path holds a run's class probabilities at each frame, as (frame, class). The rule commits at the first frame
 at which a class reaches `confidence`, but never to a safe class (stable or FIDVR) while the probability of
-instability is at or above `alarm`. At the last frame, that test alone decides between unstable and safe.
+instability is at or above `alarm`. A miss is the worse error, so before the last frame a safe class also needs
+that probability to be a small share of the doubt that `confidence` allows. At the last frame, the alarm level
+alone decides between unstable and safe.
 """
 
 import math
@@ -13,7 +15,8 @@ from scipy.stats import binom
 
 from stvs_learn.labels import Label
 
-CONFIDENCE = 0.995
+CONFIDENCE = 0.99
+DANGER_SHARE = 0.1
 HIGHEST_ALARM = 1 / 3  # so that a run is never called safe when unstable is its likeliest class
 RISK = 0.05  # the chance that the calibration runs were so lucky that the bound does not hold
 WAIT = -1
@@ -28,6 +31,7 @@ class Rule(NamedTuple):
         danger, safe = chances[..., Label.UNSTABLE], chances[..., Label.STABLE :]
         alarmed = danger >= self.alarm
         sure = np.where(alarmed, danger, safe.max(axis=-1)) >= self.confidence
+        sure &= alarmed | (danger <= DANGER_SHARE * (1 - self.confidence))
         return np.where(
             sure | last, np.where(alarmed, Label.UNSTABLE, Label.STABLE + safe.argmax(axis=-1)), WAIT
         )
