@@ -25,10 +25,10 @@ def measure(workspace: Path, quick: bool) -> Iterator[tuple[str, str]]:
     study = "stvs_learn.study", dataset, "--cases", "base,missing", "--models", "svm,dt"
     yield "study, cases I and III of svm and dt", str(cost(*study, "--out", workspace / "learning_study"))
     if not quick:
-        yield "fit with the paper's recipe", _fit(dataset, workspace / "learning_paper", "--paper-recipe")
         large = _sweep(workspace, 10 * usual)
         yield f"label, {10 * usual:,} runs", str(cost("stvs_learn.label", large))
-        yield f"fit {DEFAULT_MODEL}, {10 * usual:,} runs", _fit(large, workspace / "learning_large")
+        fitting = _fit(large, workspace / "learning_large", "--epochs", "4")
+        yield f"fit {DEFAULT_MODEL}, {10 * usual:,} runs, 4 epochs", fitting
 
 
 def _sweep(workspace: Path, count: int) -> Path:

@@ -14,7 +14,8 @@ from stvs_sim import load_case, simulate
 from stvs_sim.plan import Plan
 from stvs_sim.planning import make_plan
 
-COMMANDS = ("sweep", "verify"), ("label", "fit", "study", "assess", "replay")
+COMMANDS = ["stvs_sim.sweep", "stvs_sim.verify"]
+COMMANDS += [f"stvs_learn.{name}" for name in ("label", "fit", "study", "assess", "replay")]
 
 
 def seconds_per_run(plan: Plan, count: int) -> float:
@@ -30,32 +31,25 @@ def measure(workspace: Path, quick: bool, peer: str | None = None) -> Iterator[t
         out.unlink(missing_ok=True)
         return cost("stvs_sim.sweep", "ne39", "--n", n, "--jobs", jobs, "--out", out, *arguments, env=env)
 
-    modules = [
-        f"stvs_{part}.{name}"
-        for part, names in zip(("sim", "learn"), COMMANDS, strict=True)
-        for name in names
-    ]
-    yield "`--help`, the slowest command", f"{max(cost(module, '--help').wall for module in modules):.2f} s"
+    yield "`--help`, the slowest command", f"{max(cost(module, '--help').wall for module in COMMANDS):.2f} s"
     fresh = os.environ | {"STVS_CACHE": str(workspace / f"cache_{time.time_ns()}")}
     yield "sweep of 100, empty cache", str(sweep(100, 1, env=fresh))
-    yield (
-        "sweep of 100, after a change to the case",
-        str(sweep(100, 1, "--set", "load.level=[0.8,1.19]", env=fresh)),
-    )
+    for what, change in (
+        ("load levels", "load.level=[0.8,1.19]"),
+        ("motor data", "load.motors.fan.inertia=0.6"),
+    ):
+        yield f"sweep of 100, with other {what}", str(sweep(100, 1, "--set", change, env=fresh))
     yield "sweep of 100, warm", str(sweep(100, 1, env=fresh))
     sweep(1, 1)
     yield "sweep of 1, warm", str(sweep(1, 1))
 
     usual = 2050 if quick else 20_500
-    per_run = {}
-    for n in (usual,) if quick else (usual, 10 * usual):
-        one, two = sweep(n, 1), sweep(n, 2)
-        per_run[n] = one.cpu / n
-        yield (
-            f"sweep of {n:,}, one worker",
-            f"{one}: {per_run[n] * 1e3:.2f} ms a run, start-up and writing included",
-        )
-        yield f"sweep of {n:,}, two workers", f"{two}: {one.wall / two.wall:.2f} times one worker"
+    one, two = sweep(usual, 1), sweep(usual, 2)
+    per_run = one.cpu / usual
+    yield f"sweep of {usual:,}, one worker", f"{one}: {per_run * 1e3:.2f} ms a run, with start-up and writing"
+    yield f"sweep of {usual:,}, two workers", f"{two}: {one.wall / two.wall:.2f} times one worker"
+    if not quick:
+        yield f"sweep of {10 * usual:,}, two workers", str(sweep(10 * usual, 2))
 
     case = load_case("ne39")
     simulate(case, n=1)
@@ -66,13 +60,13 @@ def measure(workspace: Path, quick: bool, peer: str | None = None) -> Iterator[t
 
     reference = make_plan(case, "andes")
     andes = seconds_per_run(reference, 2 if quick else 12)
-    yield "ANDES's solver, a run", f"{andes:.1f} s: {andes / per_run[usual]:,.0f} times the sweep's"
+    yield "ANDES's solver, a run", f"{andes:.1f} s: {andes / per_run:,.0f} times the sweep's"
     if peer:
         printed = subprocess.run(shlex.split(peer), capture_output=True, text=True, check=True).stdout
         milliseconds = float(re.findall(r"^[\d.]+$", printed, re.MULTILINE)[-1])
         yield (
             "the peer, a run",
-            f"{milliseconds:.0f} ms: {milliseconds / 1e3 / per_run[usual]:.0f} times the sweep's",
+            f"{milliseconds:.0f} ms: {milliseconds / 1e3 / per_run:.0f} times the sweep's",
         )
     ours, peak = kernel_rate(), peak_rate()
     yield (

@@ -190,12 +190,16 @@ class Load(Table):
         return _merge(defaults, given) if isinstance(given, dict) else given
 
     @property
+    def has_motors(self) -> bool:
+        return self.motor_share[1] > 0
+
+    @property
     def total_weight(self) -> float:
         return sum(motor.share for motor in self.motors.values()) + self.air_conditioner.share
 
     @model_validator(mode="after")
-    def _has_motors(self) -> Self:
-        if self.motor_share[1] > 0 and self.total_weight == 0:
+    def _motors_have_a_share(self) -> Self:
+        if self.has_motors and self.total_weight == 0:
             raise ValueError("motor_share is above 0, but no kind of motor has a share")
         return self
 

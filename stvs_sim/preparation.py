@@ -27,9 +27,16 @@ class PreparedGrid(NamedTuple):
 
 def prepare_cached(case: Case) -> PreparedGrid:
     """From the cache where possible, which spares loading pandapower and ANDES."""
-    unused = {"name": True, "fault": True, "sweep": {"scenarios", "seed", "duration", "sample_rate", "step"}}
+    unused = {
+        "name": True,
+        "fault": True,
+        "grid": {"outages", "random_outages"},
+        "load": {"level", "motor_share"},
+        "sweep": {"scenarios", "seed", "duration", "sample_rate", "step"},
+    }
     key = cache.digest(
         case.model_dump_json(exclude=unused),  # type: ignore[arg-type]
+        str(case.load.has_motors),
         *case.input_hashes().values(),
         *map(version, ("andes", "numpy", "pandapower")),
         *(file.read_text(encoding="utf-8") for file in sorted(Path(__file__).parent.rglob("*.py"))),

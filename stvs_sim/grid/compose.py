@@ -82,7 +82,7 @@ def _add_plant(grid: Grid, plant: Renewable, name: str) -> None:
 def _add_motors(grid: Grid, case: Case) -> list[MotorLoad]:
     """Add one motor of each kind to each load. The record's `unit` is its position among the units."""
     mix: list[tuple[str, Motor | AirConditioner]] = []
-    if case.load.motor_share[1] > 0:
+    if case.load.has_motors:
         mix = [*case.load.motors.items(), ("air conditioner", case.load.air_conditioner)]
         mix = [(name, kind) for name, kind in mix if kind.share > 0]
     motors: list[MotorLoad] = []

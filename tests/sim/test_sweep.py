@@ -17,7 +17,9 @@ import xarray as xr
 
 from stvs_sim import StvsError, load_case, open_dataset, runner, simulate, workers
 from stvs_sim.dataset import Status, blocks
+from stvs_sim.grid.readers import read_grid
 from stvs_sim.plan import Plan
+from stvs_sim.planning import make_plan
 
 SHORT = ("sweep.duration=0.1", "sweep.step=0.01", 'sweep.record=["rotor_speed"]')
 LONG_SWEEP = 52_000  # enough batches for worker processes
@@ -188,6 +190,24 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_data(tmp_path, unbrok
             process.kill()
             process.wait()
     xr.testing.assert_identical(xr.load_dataset(out), unbroken)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "load.level=[0.9,1.0]",
+        "load.motor_share=[0.2,0.4]",
+        "load.motor_share=0",
+        "load.motors.fan.inertia=0.9",
+        "grid.outages=['line 5-7']",
+        "grid.random_outages=1",
+    ],
+)
+def test_the_cache_of_one_case_never_changes_the_runs_of_another(change):
+    simulate(load_case("ieee9"), n=1)
+    case = load_case("ieee9", [change]).with_sweep(scenarios=4)
+    uncached = make_plan(case, grid=read_grid(case.grid))
+    xr.testing.assert_equal(simulate(case), runner.simulate_plan(uncached))
 
 
 def test_two_first_runs_at_once_and_a_damaged_cache_both_recover(tmp_path):

@@ -25,11 +25,7 @@ log = logging.getLogger(__name__)
 BATCH = 2048  # large, since a step of Muon costs as much as 1,000 views
 LEAST_STEPS_A_ROUND = 8
 WEIGHT_DECAY = 0.1
-SIDE_WEIGHTS = (
-    3.5,
-    0.2,
-    0.3,
-)  # of the side targets, the severity and the lateness, against the cross-entropy
+SIDE_WEIGHTS = (3.5, 0.2, 0.3)  # in the loss: the side targets, the severity and the lateness
 LEAST_RUNS_AN_EPOCH = 1024  # fewer runs are drawn several times
 MOST_RUNS_AT_ONCE = 32_768  # bounds the memory
 EASY_RUN = 0.04  # added to a run's usual error to give its chance of being drawn

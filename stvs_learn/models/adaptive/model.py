@@ -24,7 +24,7 @@ from stvs_learn.models.verdict import HIGHEST_VOLTAGE, PLAUSIBLE_PREFAULT, Verdi
 log = logging.getLogger(__name__)
 
 MISS_TOLERANCE = 0.005
-EPOCHS = 44
+EPOCHS = 29
 UNITS = 256
 LEARNING_RATE, ADAPTING_RATE = 6e-3, 5e-4
 LATE_BUSES = 3  # named in a verdict
