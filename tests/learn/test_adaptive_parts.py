@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 from stvs_learn.examples import read_examples, split
@@ -10,6 +11,7 @@ from stvs_learn.models.adaptive import stopping
 from stvs_learn.models.adaptive.appraisal import calibration_error
 from stvs_learn.models.adaptive.held_out import fit_temperature, hold_out
 from stvs_learn.models.adaptive.modes import NOISE_LEVELS, Modes, fit_modes, same_gaps
+from stvs_learn.models.adaptive.network import Outputs, pooled
 from stvs_learn.models.adaptive.stopping import Rule
 from stvs_learn.training import spec_for
 
@@ -26,6 +28,20 @@ def test_the_rule_waits_until_it_is_sure_and_errs_towards_alarm():
     assert frames.tolist() == [1, 2, 0]
     assert Rule(alarm=0.1).follow(paths)[0][1] == Label.UNSTABLE
     assert Rule(alarm=0.0005).follow(paths)[1][0] == 2
+
+
+def test_an_early_safe_verdict_allows_less_danger_than_doubt():
+    risky, merely_unsure = [0.005, 0.995, 0], [0.0005, 0.991, 0.0085]
+    assert Rule(alarm=0.3).follow(np.array([[risky, merely_unsure, risky]]))[1] == 1
+
+
+def test_pooling_keeps_a_danger_that_one_member_sees():
+    members = [
+        Outputs(np.log([chances]) + shift, np.zeros((1, 1)), np.array([shift]), np.zeros((1, 1)))
+        for shift, chances in enumerate([[1e-6, 0.5, 0.5], [0.6, 0.2, 0.2]])
+    ]
+    np.testing.assert_allclose(softmax(pooled(members).logits), [[0.3, 0.35, 0.35]], atol=1e-5)
+    assert pooled(members).severity == 0.5
 
 
 @given(st.integers(0, 1000), st.floats(0, stopping.HIGHEST_ALARM))

@@ -12,9 +12,10 @@ from rich.progress import track
 from threadpoolctl import threadpool_limits
 
 from stvs_learn.examples import Examples
+from stvs_learn.models.adaptive import network
 from stvs_learn.models.adaptive.conditions import Views, random_views
 from stvs_learn.models.adaptive.modes import Modes
-from stvs_learn.models.adaptive.network import forward
+from stvs_learn.models.adaptive.network import Outputs
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import Arrays, History
 from stvs_learn.models.side_targets import side_error, side_targets
@@ -65,18 +66,11 @@ def learn(
             batches = rng.permutation(len(run))[: len(run) // size * size].reshape(-1, size)
             done = (epoch + (part + (np.arange(len(batches)) + 0.5) / len(batches)) / rounds) / epochs
             rates = np.interp(done, [0, 0.02, 1], [0, learning_rate, 0]).astype(np.float32)
-            logits = np.concatenate(
-                [
-                    step(
-                        rate,
-                        views.features[rows],
-                        views.labels[rows],
-                        [target[run[rows]] for target in targets],
-                        importance[rows],
-                    )
-                    for rate, rows in zip(rates, batches, strict=True)
-                ]
+            steps = (
+                step(rate, views.features[rows], [target[run[rows]] for target in targets], importance[rows])
+                for rate, rows in zip(rates, batches, strict=True)
             )
+            logits = np.concatenate([network.pooled(members).logits for members in steps])
             seen = batches.ravel()
             losses, hits = _score(logits, views.labels[seen])
             figures.append([np.average(values, weights=importance[seen]) for values in (losses, hits)])
@@ -86,7 +80,7 @@ def learn(
             )
             squared_error /= 6 + np.bincount(run[seen], minlength=len(training))
         weights = {name: variable.numpy() for name, variable in variables.items()}
-        checked = np.mean(_score(forward(weights, checks.features).logits, checks.labels), axis=1)
+        checked = np.mean(_score(network.forward(weights, checks.features).logits, checks.labels), axis=1)
         row = epoch + 1, *np.mean(figures, axis=0).tolist(), *checked.tolist()
         history.append(dict(zip(("epoch", "loss", "accuracy", "val_loss", "val_accuracy"), row, strict=True)))
         if not console.is_terminal and ((epoch + 1) % 5 == 0 or epoch + 1 == epochs):
@@ -124,24 +118,29 @@ def _draw_rounds(
 
 
 def _compile(variables: dict[str, Any]) -> Callable[..., Any]:
-    """One step of Muon. It gives the logits from before the step."""
+    """One step of Muon. It gives each member's outputs from before the step."""
     optimizer = keras.optimizers.Muon(momentum=0.9, weight_decay=WEIGHT_DECAY, exclude_layers=["output"])
     optimizer.build(trained := list(variables.values()))
 
-    def step(rate: Any, features: Any, labels: Any, targets: Any, importance: Any) -> Any:
+    def losses(outputs: Outputs, labels: Any, side: Any, severity: Any, lateness: Any) -> Any:
+        errors = (
+            side_error(outputs.side, side),
+            tf.abs(outputs.severity - severity),
+            tf.reduce_mean(tf.abs(outputs.lateness - lateness), axis=1),
+        )
+        entropy = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, outputs.logits)
+        return entropy + sum(weight * error for weight, error in zip(SIDE_WEIGHTS, errors, strict=True))
+
+    def step(rate: Any, features: Any, targets: Any, importance: Any) -> Any:
         optimizer.learning_rate.assign(rate)
         with tf.GradientTape() as tape:
-            outputs = forward(variables, features, keras.ops)
-            errors = (
-                side_error(outputs.side, targets[0]),
-                tf.abs(outputs.severity - targets[1]),
-                tf.reduce_mean(tf.abs(outputs.lateness - targets[2]), axis=1),
-            )
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, outputs.logits)
-            losses += sum(weight * error for weight, error in zip(SIDE_WEIGHTS, errors, strict=True))
-            loss = tf.reduce_mean(importance * losses)
+            members = [
+                network.member_forward(variables, member, features, keras.ops)
+                for member in range(network.MEMBERS)
+            ]
+            loss = tf.reduce_mean(importance * sum(losses(outputs, *targets) for outputs in members))
         optimizer.apply(tape.gradient(loss, trained), trained)
-        return outputs.logits
+        return members
 
     return tf.function(step, jit_compile=True, autograph=False)
 
@@ -153,11 +152,11 @@ def _score(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _targets(examples: Examples, spec: ModelSpec) -> list[np.ndarray]:
-    """The side targets, the severity and the lateness of each bus. Logarithms keep quick recoveries apart."""
+    """The labels, the side targets, the severity and the lateness of each bus."""
     times = np.nan_to_num(examples.table.bus_recovery_time.values, nan=_NEVER).clip(max=_NEVER)
     targets = (
         side_targets(examples, spec.rule),
         np.log1p(examples.table.tvsi.values),
-        np.log1p(2 * times),
+        np.log1p(2 * times),  # keeps quick recoveries apart
     )
-    return [target.astype(np.float32) for target in targets]
+    return [examples.labels.astype(np.int32), *(target.astype(np.float32) for target in targets)]

@@ -24,7 +24,9 @@ from stvs_learn.models.verdict import HIGHEST_VOLTAGE, PLAUSIBLE_PREFAULT, Verdi
 log = logging.getLogger(__name__)
 
 MISS_TOLERANCE = 0.005
-EPOCHS = 29
+RUNS_SEEN = 1_500_000  # in training, which sets its epochs...
+FEWEST_EPOCHS, MOST_EPOCHS = 4, 16  # ...within these
+ADAPTING_EPOCHS = 10
 UNITS = 256
 LEARNING_RATE, ADAPTING_RATE = 6e-3, 5e-4
 LATE_BUSES = 3  # named in a verdict
@@ -70,14 +72,15 @@ class AdaptiveModel(Model):
         modes = fit_modes(some.windows(spec, rng, noiseless), recipe.seed)
         sizes = Modes(**modes).width, int(spec.hyperparameters["units"]), len(spec.buses)
         model = cls(spec, modes | network.initial_weights(*sizes, rng) | {"seen": np.empty(0, np.uint64)})
-        return model._learn(parts, recipe.epochs or EPOCHS, LEARNING_RATE, rng)
+        epochs = int(np.clip(RUNS_SEEN / len(training), FEWEST_EPOCHS, MOST_EPOCHS))
+        return model._learn(parts, recipe.epochs or epochs, LEARNING_RATE, rng)
 
     def adapt(self, training: Examples, validation: Examples, recipe: Recipe) -> Self:
         rng = np.random.default_rng(recipe.seed)
         if recipe.epochs == 0:
             return self._calibrated(unstable_of(training, validation), rng)
         parts = hold_out(training, validation, self.tolerance, rng)
-        return self._learn(parts, recipe.epochs or EPOCHS // 3, ADAPTING_RATE, rng)
+        return self._learn(parts, recipe.epochs or ADAPTING_EPOCHS, ADAPTING_RATE, rng)
 
     @property
     def lowest_rate(self) -> float:

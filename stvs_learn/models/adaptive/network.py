@@ -1,6 +1,7 @@
-"""The residual network. TensorFlow trains it, and NumPy runs the same lines for a verdict."""
+"""A few residual networks that vote. TensorFlow trains them, and NumPy runs the same lines for a verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from stvs_learn.labels import CLASS_NAMES
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.side_targets import SIDE_TARGETS
 
+MEMBERS = 3  # one network that trains for as long learns the rare, hard runs by heart
 BLOCKS = 3
 _CLASSES = len(CLASS_NAMES)
 _SEVERITY = _CLASSES + SIDE_TARGETS  # its column of the output layer
@@ -25,9 +27,12 @@ def initial_weights(features: int, units: int, buses: int, rng: np.random.Genera
     shapes = {"input": (features, units), "output": (units, _SEVERITY + 1 + buses)}
     shapes |= {f"{layer}{block}": (units, units) for block in range(BLOCKS) for layer in ("inner", "outer")}
     weights = {}
-    for name, (inputs, outputs) in shapes.items():
-        weights[f"{name}_kernel"] = rng.standard_normal((inputs, outputs), np.float32) * 0.7 / inputs**0.5
-        weights[f"{name}_bias"] = np.zeros(outputs, np.float32)
+    for member, (name, (inputs, outputs)) in product(range(MEMBERS), shapes.items()):
+        kernel = rng.standard_normal((inputs, outputs), np.float32) * 0.7 / inputs**0.5
+        weights |= {
+            f"m{member}_{name}_kernel": kernel,
+            f"m{member}_{name}_bias": np.zeros(outputs, np.float32),
+        }
     return weights
 
 
@@ -35,11 +40,22 @@ def weights_in(arrays: Arrays) -> Arrays:
     return {name: array for name, array in arrays.items() if name.endswith(("_kernel", "_bias"))}
 
 
-def forward(weights: Mapping[str, Any], features: Any, ops: Any = np) -> Outputs:
+def forward(weights: Arrays, features: np.ndarray) -> Outputs:
+    return pooled([member_forward(weights, member, features) for member in range(MEMBERS)])
+
+
+def pooled(members: Sequence[Outputs]) -> Outputs:
+    """The mean of the members' estimates. That of their probabilities keeps a danger that only one sees."""
+    logits, *estimates = map(np.array, zip(*members, strict=True))
+    chances = logits - np.logaddexp.reduce(logits, axis=2, keepdims=True)
+    return Outputs(np.logaddexp.reduce(chances), *(each.mean(axis=0) for each in estimates))
+
+
+def member_forward(weights: Mapping[str, Any], member: int, features: Any, ops: Any = np) -> Outputs:
     """`ops` is `numpy` or `keras.ops`."""
 
     def dense(name: str, values: Any) -> Any:
-        return values @ weights[f"{name}_kernel"] + weights[f"{name}_bias"]
+        return values @ weights[f"m{member}_{name}_kernel"] + weights[f"m{member}_{name}_bias"]
 
     def normalised(values: Any) -> Any:
         return values / ops.sqrt(ops.mean(values * values, axis=1, keepdims=True) + 1e-6)
