@@ -26,7 +26,7 @@ class Outputs(NamedTuple):
 def initial_weights(features: int, units: int, buses: int, rng: np.random.Generator) -> Arrays:
     shapes = {"input": (features, units), "output": (units, _SEVERITY + 1 + buses)}
     shapes |= {f"{layer}{block}": (units, units) for block in range(BLOCKS) for layer in ("inner", "outer")}
-    weights = {}
+    weights: Arrays = {}
     for member, (name, (inputs, outputs)) in product(range(MEMBERS), shapes.items()):
         kernel = rng.standard_normal((inputs, outputs), np.float32) * 0.7 / inputs**0.5
         weights |= {
