@@ -1,0 +1,34 @@
+import numpy as np
+import xarray as xr
+
+from stvs_learn.labels import LabelRule
+from stvs_learn.outlook import OUTLOOK_WIDTH, outlook_of
+
+RULE = LabelRule()
+TIME = np.linspace(0, RULE.settle_time, 401)
+PREFAULT = np.array([[1.05, 0.95]])
+
+
+def outlook(relative):
+    """The lowest and the mean voltages, for one run of two buses."""
+    block = xr.Dataset(
+        {
+            "voltage": (("scenario", "time", "bus"), (relative * PREFAULT)[np.newaxis]),
+            "prefault_voltage": (("scenario", "bus"), PREFAULT),
+        },
+        coords={"time": TIME},
+    )
+    return outlook_of(block, RULE).reshape(2, OUTLOOK_WIDTH // 2)
+
+
+def test_the_outlook_is_relative_to_each_bus_before_the_fault():
+    lowest, mean = outlook(np.tile([0.5, 1.0], (len(TIME), 1)))
+    np.testing.assert_allclose([lowest, mean], 0, atol=1e-6)
+
+
+def test_a_run_that_ends_in_a_pole_slip_has_a_finite_outlook():
+    relative = np.ones((len(TIME), 2))
+    relative[TIME > 0.6 * RULE.settle_time] = np.nan
+    lowest, mean = outlook(relative)
+    np.testing.assert_allclose(lowest, [1, 1, 1, 1, 1, 1, -1, -1], atol=1e-6)
+    np.testing.assert_allclose(mean[-3:], [1, -1.4, -1.4], atol=1e-6)
