@@ -115,7 +115,8 @@ def _details(model: Model, intact: Examples) -> Rows:
         ("channels shuffled", few, partial(_judge, model, damage=_shuffle)),
     ):
         yield f"adaptive: {title}", _scores(runs, judge(runs))
-    yield "adaptive: a frame's update", _latency(model, intact[:40])
+    for gaps in (0, 0.05):
+        yield f"adaptive: a frame's update, {gaps:.0%} of values missing", _latency(model, intact[:40], gaps)
 
 
 def _judge(
@@ -183,11 +184,13 @@ def _extras(model: Model, runs: Examples, verdicts: list[Verdict]) -> Rows:
     )
 
 
-def _latency(model: Model, runs: Examples) -> str:
+def _latency(model: Model, runs: Examples, gaps: float) -> str:
     """At every frame of noisy windows, which take the most work."""
-    seconds = []
+    seconds, rng = [], np.random.default_rng(0)
+    model.warm_up()
     with threadpool_limits(1):  # as in `assess`
         for window in runs.windows(model.spec, 0, Measurement(noise=0.01)):
+            window[rng.random(window.shape) < gaps] = np.nan
             for rows in range(2, len(window) + 1):
                 started = time.process_time()
                 model.judge(window[:rows])

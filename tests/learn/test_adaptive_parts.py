@@ -105,6 +105,17 @@ def test_amplitudes_are_the_gaussian_posterior_given_the_values_present(seed, sh
     np.testing.assert_allclose(3 * np.sinh(features[:3] / 3), expected, atol=2e-3)
 
 
+@given(st.lists(st.tuples(st.integers(2, 9), st.booleans()), min_size=2, max_size=6))
+def test_a_description_does_not_depend_on_earlier_ones(requests):
+    windows = np.random.default_rng(0).normal(1, 0.05, (30, 9, 2)).astype(np.float32)
+    arrays = fit_modes(windows, 0)
+    used = Modes(**arrays)
+    for rows, loses_a_row in requests:
+        seen = windows[:3, :rows].copy()
+        seen[:, 0] = np.nan if loses_a_row else seen[:, 0]
+        np.testing.assert_array_equal(used.describe(seen), Modes(**arrays).describe(seen))
+
+
 def test_gaps_inside_a_span_do_not_bias_a_ramp():
     slopes = np.random.default_rng(0).normal(0, 0.2, (100, 1, 2))
     windows = (1 + slopes * np.linspace(0, 1, 51)[:, np.newaxis]).astype(np.float32)

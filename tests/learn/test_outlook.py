@@ -28,7 +28,7 @@ def test_the_outlook_is_relative_to_each_bus_before_the_fault():
 
 def test_a_run_that_ends_in_a_pole_slip_has_a_finite_outlook():
     relative = np.ones((len(TIME), 2))
-    relative[TIME > 0.6 * RULE.settle_time] = np.nan
+    relative[0.6 * RULE.settle_time < TIME] = np.nan
     lowest, mean = outlook(relative)
     np.testing.assert_allclose(lowest, [1, 1, 1, 1, 1, 1, -1, -1], atol=1e-6)
     np.testing.assert_allclose(mean[-3:], [1, -1.4, -1.4], atol=1e-6)

@@ -14,7 +14,7 @@ from stvs_learn.measurement import Measurement
 from stvs_learn.metrics import Metrics
 from stvs_learn.models.adaptive import appraisal, conditions, network, stopping
 from stvs_learn.models.adaptive.held_out import Parts, fit_temperature, hold_out, marks, unstable_of
-from stvs_learn.models.adaptive.modes import Modes, fit_modes, same_gaps
+from stvs_learn.models.adaptive.modes import KEPT_ROWS, Modes, fit_modes, same_gaps
 from stvs_learn.models.adaptive.novelty import MOST_NOISE, evidence, fit_novelty, novelty
 from stvs_learn.models.adaptive.stopping import WAIT, Rule
 from stvs_learn.models.base import Arrays, Model
@@ -52,10 +52,10 @@ class AdaptiveModel(Model):
     BOUNDS_MISSES = True
     GRID: ClassVar = {"units": (128, 256, 384)}
 
-    def __init__(self, spec: ModelSpec, arrays: Arrays, source: int = 0) -> None:
+    def __init__(self, spec: ModelSpec, arrays: Arrays, source: int = 0, modes: Modes | None = None) -> None:
         """`source` picks the calibration: 0 for the windows that `fit` tests on, then each feed rate's."""
         super().__init__(spec, arrays)
-        self._modes, self._source = Modes(arrays["centre"], arrays["modes"]), source
+        self._modes, self._source = modes or Modes(arrays["centre"], arrays["modes"]), source
         self.tolerance = spec.miss_tolerance or MISS_TOLERANCE
         levels = arrays["miss_levels"][source] if "miss_levels" in arrays else np.empty(0)
         self.rule = Rule(stopping.alarm_level(levels, self.tolerance))
@@ -88,10 +88,10 @@ class AdaptiveModel(Model):
 
     def for_feed(self, rate: float) -> Self:
         served = np.searchsorted(conditions.feed_rates(self.spec), _RATE_SLACK * rate, "right")
-        return type(self)(self.spec, self.arrays, max(int(served), 1))
+        return type(self)(self.spec, self.arrays, max(int(served), 1), self._modes)
 
     def tolerating(self, misses: float) -> Self:
-        model = type(self)(self.spec.replace(miss_tolerance=misses), self.arrays, self._source)
+        model = type(self)(self.spec.replace(miss_tolerance=misses), self.arrays, self._source, self._modes)
         if model.miss_bound > misses:
             log.warning(
                 f"warning: {self.arrays['miss_levels'].shape[1]:,} held-out unstable runs bound the misses only "
@@ -99,6 +99,12 @@ class AdaptiveModel(Model):
                 "fit to more runs."
             )
         return model
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        steady = np.ones((1, min(1 + self.frames, KEPT_ROWS), len(self.buses)), np.float32)
+        for rows in range(2, steady.shape[1] + 1):
+            self._modes.describe(steady[:, :rows])
 
     def judge(self, window: np.ndarray) -> Verdict | None:
         self._check_shape((max(len(window), 1 + self.frames), *window.shape[1:]))

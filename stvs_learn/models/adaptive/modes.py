@@ -5,7 +5,7 @@ probabilistic principal components. The amplitudes are fitted to the values that
 least squares. A lost PMU, a gap and a frame that is still to come are all just equations that are left out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ NOISE_LEVELS = np.array([0.0005, 0.002, 0.006])  # pu, of a span's mean: each wi
 SPANS = 12  # the frames of a bus are averaged over this many spans of time, to keep the equations few
 _SPAN_GROWTH = 2.0  # span j starts at the share (j / SPANS) ** this of the window
 _SOFT_LIMIT = 3.0  # standard deviations: larger amplitudes are compressed
+KEPT_ROWS = 64  # windows this short and without gaps reuse their factors, which take 1 MB for each length
 
 
 def fit_modes(windows: np.ndarray, seed: int) -> dict[str, np.ndarray]:
@@ -52,6 +53,7 @@ class Modes:
         self._equation = (span[:, np.newaxis] * buses + np.arange(buses)).ravel()  # that each value goes into
         self._span_size = np.bincount(self._equation)
         self._rows = rows
+        self._kept_factors: dict[int, list[np.ndarray]] = {}  # by the number of values, then by noise level
         self.prefault_centre, self.prefault_modes = centre[0], modes[0]
         self.width = self.count + buses + len(NOISE_LEVELS) + 4
 
@@ -81,15 +83,14 @@ class Modes:
         means = sparse.csr_array((weights, (equation, present)), (len(used), values.shape[1]))
         design = (means @ self._modes[: values.shape[1]]).astype(float)
         observed = (means @ (values - self._centre[: values.shape[1]]).T).astype(float)
-        gram, projected = design.T @ design, observed.T @ design
-        energy = np.einsum("ew,ew->w", observed, observed)
+        projected, energy = observed.T @ design, np.einsum("ew,ew->w", observed, observed)
+        factors: Iterable[np.ndarray] = _factors(design)
+        if len(present) == values.shape[1] <= KEPT_ROWS * len(self.prefault_centre):
+            factors = self._kept_factors[len(present)] = self._kept_factors.get(len(present)) or list(factors)
         amplitudes, level = np.empty((len(values), self.count)), np.empty(len(values), int)
         misfit, least_cost = np.empty(len(values)), np.full(len(values), np.inf)
         trying = np.arange(len(values))
-        for index, variance in enumerate(NOISE_LEVELS**2):
-            normal = gram.copy()
-            normal.flat[:: self.count + 1] += variance
-            factor = lapack.dpotrf(normal.T, lower=True, overwrite_a=True, clean=False)[0]
+        for index, (variance, factor) in enumerate(zip(NOISE_LEVELS**2, factors, strict=True)):
             half = blas.dtrsm(1.0, factor, projected[trying].T, lower=True)
             distance = (energy[trying] - np.einsum("mw,mw->w", half, half)) / variance
             volume = 2 * np.log(factor.diagonal()).sum() + (len(used) - self.count) * np.log(variance)
@@ -101,6 +102,15 @@ class Modes:
             if not len(trying := trying[distance > len(used)]):  # the others need no more noise
                 break
         return amplitudes, level, misfit
+
+
+def _factors(design: np.ndarray) -> Iterator[np.ndarray]:
+    """The Cholesky factor of the normal equations at each noise level, computed when it is asked for."""
+    gram = design.T @ design
+    for variance in NOISE_LEVELS**2:
+        normal = gram.copy()
+        normal.flat[:: len(gram) + 1] += variance
+        yield lapack.dpotrf(normal.T, lower=True, overwrite_a=True, clean=False)[0]
 
 
 def same_gaps(windows: np.ndarray) -> Iterator[np.ndarray]:

@@ -58,7 +58,7 @@ def member_forward(weights: Mapping[str, Any], member: int, features: Any, ops: 
         return values @ weights[f"m{member}_{name}_kernel"] + weights[f"m{member}_{name}_bias"]
 
     def normalised(values: Any) -> Any:
-        return values / ops.sqrt(ops.mean(values * values, axis=1, keepdims=True) + 1e-6)
+        return values / ops.sqrt(ops.sum(values * values, axis=1, keepdims=True) / values.shape[1] + 1e-6)
 
     state = dense("input", features)
     for block in range(BLOCKS):
