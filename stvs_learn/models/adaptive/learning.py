@@ -53,7 +53,10 @@ def learn(
     step = _compile(variables)
     targets, squared_error = _targets(training, spec), np.full(len(training), 0.01)
     rounds = math.ceil(len(training) / MOST_RUNS_AT_ONCE)
-    drawing = _draw_rounds(training, spec, modes, squared_error, epochs * rounds, rng.spawn(1)[0])
+    runs_a_round = max(len(training) // rounds, LEAST_RUNS_AN_EPOCH)
+    drawing = _draw_rounds(
+        training, spec, modes, squared_error, epochs * rounds, runs_a_round, rng.spawn(1)[0]
+    )
     history: History = []
     console = Console(stderr=True)
     for epoch in track(
@@ -94,13 +97,13 @@ def _draw_rounds(
     modes: Modes,
     squared_error: np.ndarray,
     count: int,
+    size: int,
     rng: np.random.Generator,
 ) -> Iterator[tuple[Views, np.ndarray, np.ndarray]]:
-    """Each round's views, with their runs and their weights, by `squared_error` as it then stands.
+    """`count` rounds of `size` runs, drawn by `squared_error` as it then stands: views, runs and weights.
 
     Making views costs as much as learning from them, so a thread works one round ahead.
     """
-    size = max(len(training) // math.ceil(len(training) / MOST_RUNS_AT_ONCE), LEAST_RUNS_AN_EPOCH)
 
     def draw(chance: np.ndarray) -> tuple[Views, np.ndarray, np.ndarray]:
         drawn = rng.choice(len(training), size, p=chance / chance.sum())
