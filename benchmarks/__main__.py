@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from stvs_sim.cli import run
+from stvs_sim.common.cli import run
 
 Area = StrEnum("Area", ["simulation", "grids", "agreement", "learning", "adaptive", "online"])
 

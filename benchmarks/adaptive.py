@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.meter import cost
 from stvs_learn import load_model
-from stvs_learn.examples import Examples, read_examples
-from stvs_learn.labels import Label
-from stvs_learn.measurement import EXACT, Measurement
+from stvs_learn.data.labelled_runs import LabelledRuns, read_labelled_runs
+from stvs_learn.data.measurement import EXACT, Measurement
+from stvs_learn.labelling.rule import Label
 from stvs_learn.metrics import score
 from stvs_learn.models.adaptive.appraisal import calibration_error
 from stvs_learn.models.adaptive.conditions import resampled
@@ -53,9 +53,9 @@ def measure(workspace: Path, quick: bool) -> Rows:
             folder
         ), f"{metrics['train_seconds']:.0f} s ({metrics['train_cpu_seconds']:.0f} s of CPU){memory}"
 
-    def examples(name: str, case: str, runs: int, *options: object) -> Examples:
+    def examples(name: str, case: str, runs: int, *options: object) -> LabelledRuns:
         with open_dataset(sweep(name, case, runs, *options)) as dataset:
-            return read_examples([dataset], model.spec)
+            return read_labelled_runs([dataset], model.spec)
 
     large = sweep("operations", "ne39_operations", 200_000)
     model, training = fit("adaptive", large, "--model", "adaptive")
@@ -80,7 +80,7 @@ def measure(workspace: Path, quick: bool) -> Rows:
         yield from _targets(f"tempcnn-lstm, {title}", other, intact, double)
 
 
-def _targets(name: str, model: Model, intact: Examples, double: Examples) -> Rows:
+def _targets(name: str, model: Model, intact: LabelledRuns, double: LabelledRuns) -> Rows:
     yield f"{name}: intact grid", _scores(intact, _judge(model, intact))
     yield f"{name}: 1% noise", _scores(intact, _judge(model, intact, Measurement(noise=0.01)))
     yield (
@@ -90,7 +90,7 @@ def _targets(name: str, model: Model, intact: Examples, double: Examples) -> Row
     yield f"{name}: N-2", _scores(double, _judge(model, double))
 
 
-def _details(model: Model, intact: Examples) -> Rows:
+def _details(model: Model, intact: LabelledRuns) -> Rows:
     yield from _extras(model, intact, _judge(model, intact))
     for tolerance in (0.01, 0.02):
         yield (
@@ -121,7 +121,7 @@ def _details(model: Model, intact: Examples) -> Rows:
 
 def _judge(
     model: Model,
-    runs: Examples,
+    runs: LabelledRuns,
     measurement: Measurement = EXACT,
     rate: float | None = None,
     damage: Damage | None = None,
@@ -156,7 +156,7 @@ def _shuffle(windows: np.ndarray, rng: np.random.Generator) -> None:
     windows[:] = rng.permutation(windows, axis=2)
 
 
-def _scores(runs: Examples, verdicts: list[Verdict]) -> str:
+def _scores(runs: LabelledRuns, verdicts: list[Verdict]) -> str:
     scores = score(runs.labels, np.array([verdict.label for verdict in verdicts]))
     chances = np.array([verdict.probabilities for verdict in verdicts])
     return (
@@ -168,7 +168,7 @@ def _scores(runs: Examples, verdicts: list[Verdict]) -> str:
     )
 
 
-def _extras(model: Model, runs: Examples, verdicts: list[Verdict]) -> Rows:
+def _extras(model: Model, runs: LabelledRuns, verdicts: list[Verdict]) -> Rows:
     errors = np.abs([verdict.extras["tvsi"] for verdict in verdicts] - runs.table.tvsi.values)
     recovers, delayed = runs.labels != Label.UNSTABLE, runs.labels == Label.FIDVR
     yield (
@@ -184,7 +184,7 @@ def _extras(model: Model, runs: Examples, verdicts: list[Verdict]) -> Rows:
     )
 
 
-def _latency(model: Model, runs: Examples, gaps: float) -> str:
+def _latency(model: Model, runs: LabelledRuns, gaps: float) -> str:
     """At every frame of noisy windows, which take the most work."""
     seconds, rng = [], np.random.default_rng(0)
     model.warm_up()

@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 
 from stvs_learn import label_dataset
-from stvs_learn.labels import Label, LabelRule
+from stvs_learn.labelling.rule import Label, LabelRule
 from stvs_sim import load_case, open_dataset, simulate
-from stvs_sim.agreement import EARLY_TOLERANCE, compare, share_within_tolerance
-from stvs_sim.runner import write_sweep
+from stvs_sim.sweeps.agreement import EARLY_TOLERANCE, compare, share_within_tolerance
+from stvs_sim.sweeps.runner import write_sweep
 
 
 def measure(workspace: Path, quick: bool) -> Iterator[tuple[str, str]]:

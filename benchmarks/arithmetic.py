@@ -9,7 +9,7 @@ from numba import njit
 from stvs_sim import load_case
 from stvs_sim.codegen.lanes import load, pointer_to, store
 from stvs_sim.codegen.layout import LANES
-from stvs_sim.engines import compiled
+from stvs_sim.engines.compiled import engine as compiled
 from stvs_sim.planning import make_plan
 
 

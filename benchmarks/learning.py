@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.meter import cost
-from stvs_learn import load_model, paper
+from stvs_learn import load_model
+from stvs_learn.data import paper
 from stvs_learn.models import DEFAULT_MODEL
 from stvs_learn.windows import cut_window
 from stvs_sim import open_dataset

@@ -12,10 +12,10 @@ import xarray as xr
 
 import stvs_sim
 from stvs_learn import label_dataset
-from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.data.spec import Recipe
+from stvs_learn.labelling.rule import CLASS_NAMES
 from stvs_learn.models.base import Model
 from stvs_learn.models.folder import write_model
-from stvs_learn.models.spec import Recipe
 from stvs_learn.online import Recording, assess_recording, read_recording
 from stvs_learn.online.c37118.client import Measurement
 from stvs_learn.online.c37118.configuration import Configuration, Format, Phasor, Station
@@ -23,7 +23,7 @@ from stvs_learn.online.c37118.data import Layout
 from stvs_learn.online.c37118.frames import Frame, FrameError, Kind, Splitter
 from stvs_learn.online.feed import as_stream, pmu_frames, write_csv
 from stvs_learn.online.monitor import Monitor
-from stvs_learn.training import fit_model
+from stvs_learn.training.fitting import fit_model
 
 RATE = 60  # frames a second
 NOISE = 0.002  # pu

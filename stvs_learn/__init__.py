@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stvs_learn.labels import LabelRule, label_dataset
+    from stvs_learn.data.spec import Recipe
+    from stvs_learn.labelling.rule import LabelRule, label_dataset
     from stvs_learn.models import load_model
-    from stvs_learn.models.spec import Recipe
-    from stvs_learn.saving import save_model
-    from stvs_learn.training import adapt_model, fit_model
+    from stvs_learn.training.fitting import adapt_model, fit_model
+    from stvs_learn.training.saving import save_model
 
 __all__ = ["LabelRule", "Recipe", "adapt_model", "fit_model", "label_dataset", "load_model", "save_model"]
 
 # Imported on first use, so that `--help` loads neither xarray nor TensorFlow.
 _MODULE_OF = {
-    "LabelRule": "labels",
-    "Recipe": "models.spec",
-    "adapt_model": "training",
-    "fit_model": "training",
-    "label_dataset": "labels",
+    "LabelRule": "labelling.rule",
+    "Recipe": "data.spec",
+    "adapt_model": "training.fitting",
+    "fit_model": "training.fitting",
+    "label_dataset": "labelling.rule",
     "load_model": "models",
-    "save_model": "saving",
+    "save_model": "training.saving",
 }
 
 

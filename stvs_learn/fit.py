@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from stvs_learn.models import DEFAULT_MODEL, MODELS, check_model_name, load_model
 from stvs_learn.options import EpochsOption, MissToleranceOption, PaperRecipeOption, RuleOption, SeedOption
-from stvs_sim.cli import run
-from stvs_sim.errors import StvsError
+from stvs_sim.common.cli import run
+from stvs_sim.common.errors import StvsError
 
 log = logging.getLogger("stvs_learn.fit")
 
@@ -45,12 +45,12 @@ def main(
 ) -> None:
     """Train a classifier on 80% of the runs, validate it on 10% and test it on the other 10%."""
     check_model_name(model or DEFAULT_MODEL)
-    from stvs_learn.labels import LabelRule
+    from stvs_learn.data.spec import Recipe
+    from stvs_learn.labelling.rule import LabelRule
     from stvs_learn.models.folder import check_destination
-    from stvs_learn.models.spec import Recipe
     from stvs_learn.report.text import describe_metrics
-    from stvs_learn.saving import save_model
-    from stvs_learn.training import adapt_model, fit_model
+    from stvs_learn.training.fitting import adapt_model, fit_model
+    from stvs_learn.training.saving import save_model
     from stvs_sim.dataset import open_dataset
 
     recipe = Recipe(seed=seed, epochs=epochs, paper=paper_recipe, grid_search=grid_search)
@@ -92,7 +92,7 @@ def main(
 
 
 def _newest_dataset(folder: Path) -> Path:
-    from stvs_learn.saving import holds_labels
+    from stvs_learn.training.saving import holds_labels
 
     for path in sorted(folder.glob("*.nc"), key=lambda path: path.stat().st_mtime, reverse=True):
         if not holds_labels(path):

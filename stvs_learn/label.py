@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from stvs_learn.options import RuleOption
-from stvs_sim.cli import run
+from stvs_sim.common.cli import run
 
 
 def main(
@@ -21,10 +21,10 @@ def main(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that hold something else.")] = False,
 ) -> None:
     """Label each run as unstable, stable or FIDVR, print the class mix, and draw an example of each class."""
-    from stvs_learn.labels import LabelRule, label_dataset
-    from stvs_learn.paper import class_counts, grid_of
+    from stvs_learn.data.paper import class_counts, grid_of
+    from stvs_learn.labelling.rule import LabelRule, label_dataset
     from stvs_learn.report.text import describe_mix
-    from stvs_learn.saving import check_labels_destination, save_labels
+    from stvs_learn.training.saving import check_labels_destination, save_labels
     from stvs_sim.dataset import open_dataset
 
     out = out or dataset.parent / "labels" / f"{dataset.stem}.nc"

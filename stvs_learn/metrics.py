@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from stvs_learn.labels import CLASS_NAMES, Label
+from stvs_learn.labelling.rule import CLASS_NAMES, Label
 
 Metrics = dict[str, Any]
 _CLASSES = list(range(len(CLASS_NAMES)))

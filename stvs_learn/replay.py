@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from stvs_sim.cli import run
-from stvs_sim.errors import StvsError
+from stvs_sim.common.cli import run
+from stvs_sim.common.errors import StvsError
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from stvs_learn.models import MODELS
 from stvs_learn.options import EpochsOption, PaperRecipeOption, RuleOption, SeedOption
 from stvs_learn.studies import CASES
-from stvs_sim.cli import run
+from stvs_sim.common.cli import run
 
 
 def main(
@@ -33,14 +33,14 @@ def main(
 
     Each result is saved as it finishes. Run the command again to resume, or to add cases or models.
     """
-    from stvs_learn.labels import LabelRule
-    from stvs_learn.models.spec import Recipe
-    from stvs_learn.report.html import write_report
+    from stvs_learn.data.spec import Recipe
+    from stvs_learn.labelling.rule import LabelRule
     from stvs_learn.report.text import describe_results
-    from stvs_learn.studies.plan import Plan, choose_cases, choose_models
+    from stvs_learn.studies.page import write_report
+    from stvs_learn.studies.request import StudyRequest, choose_cases, choose_models
     from stvs_learn.studies.runner import run_study
 
-    plan = Plan(
+    plan = StudyRequest(
         cases=choose_cases(cases, has_contingency=contingency is not None),
         models=choose_models(models),
         noise=noise,

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stvs_sim.case import load_case
+    from stvs_sim.common.errors import StvsError
     from stvs_sim.dataset import open_dataset
-    from stvs_sim.errors import StvsError
-    from stvs_sim.runner import simulate
+    from stvs_sim.sweeps.runner import simulate
 
 __all__ = ["StvsError", "load_case", "open_dataset", "simulate"]
 
 # Imported on first use, so that `--help` and stvs_learn load neither ANDES nor Numba.
 _MODULE_OF = {
-    "StvsError": "errors",
+    "StvsError": "common.errors",
     "load_case": "case",
     "open_dataset": "dataset",
-    "simulate": "runner",
+    "simulate": "sweeps.runner",
 }
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from stvs_sim.common.errors import StvsError
 from stvs_sim.dataset import VOLTAGE_RESOLUTION, Status
 from stvs_sim.engines.contract import EARLY_TIME
-from stvs_sim.errors import StvsError
 from stvs_sim.plan import Plan
 
 logger = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from stvs_sim.dataset import MISSING_VOLTAGE, SIGNALS, Status
 from stvs_sim.engines import load_engine
 from stvs_sim.engines.contract import GridModel, Timetable, Trajectories
-from stvs_sim.grid.operating_point import Dispatcher, OperatingPoints
-from stvs_sim.scenarios import Sampler, Scenarios
+from stvs_sim.scenarios.dispatch import Dispatcher, OperatingPoints
+from stvs_sim.scenarios.sampling import Sampler, Scenarios
 
 _PACKAGES = ("stvs", "andes", "numba", "numpy", "pandapower")
 

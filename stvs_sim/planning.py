@@ -6,17 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stvs_sim.case import Case
+from stvs_sim.common.errors import StvsError
 from stvs_sim.dataset import Status
 from stvs_sim.engines import load_engine
 from stvs_sim.engines.contract import GridModel
-from stvs_sim.errors import StvsError
-from stvs_sim.grid.operating_point import OperatingPoints
 from stvs_sim.grid.records import Grid
 from stvs_sim.grid.topology import Topology
 from stvs_sim.pilot import LONGEST_STEP, settle_step
 from stvs_sim.plan import Plan
 from stvs_sim.preparation import prepare, prepare_cached
-from stvs_sim.scenarios import Sampler
+from stvs_sim.scenarios.dispatch import OperatingPoints
+from stvs_sim.scenarios.sampling import Sampler
 
 logger = logging.getLogger(__name__)
 

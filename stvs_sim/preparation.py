@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stvs_sim import cache
 from stvs_sim.case import Case
 from stvs_sim.codegen.program import Program
-from stvs_sim.errors import StvsError, suggest
+from stvs_sim.common import cache
+from stvs_sim.common.errors import StvsError, suggest
 from stvs_sim.grid.compose import StudyGrid, compose
 from stvs_sim.grid.network import Network
-from stvs_sim.grid.operating_point import Dispatcher
 from stvs_sim.grid.records import Grid
+from stvs_sim.scenarios.dispatch import Dispatcher
 
 OUTPUTS_TRIED = 33  # between each generator's least and greatest output
 
@@ -43,7 +43,7 @@ def prepare_cached(case: Case) -> PreparedGrid:
     )
 
     def read_and_prepare() -> PreparedGrid:
-        from stvs_sim.grid.readers import read_grid
+        from stvs_sim.readers import read_grid
 
         return prepare(case, read_grid(case.grid))
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from stvs_sim.cli import run
-from stvs_sim.options import CaseName, Jobs, Overrides, Seed
+from stvs_sim.common.cli import run
+from stvs_sim.common.options import CaseName, Jobs, Overrides, Seed
 
 
 def main(
@@ -25,8 +25,8 @@ def main(
     started = time.perf_counter()
     from stvs_sim.case import load_case
     from stvs_sim.dataset import Status
-    from stvs_sim.runner import write_sweep
-    from stvs_sim.storage import read_statuses
+    from stvs_sim.sweeps.runner import write_sweep
+    from stvs_sim.sweeps.storage import read_statuses
 
     case = load_case(case_name, overrides or ()).with_sweep(scenarios=n, seed=seed)
     path = out or Path("data", f"{case.name}.nc")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from stvs_sim.cli import run
-from stvs_sim.options import CaseName, Jobs, Overrides, Seed
+from stvs_sim.common.cli import run
+from stvs_sim.common.options import CaseName, Jobs, Overrides, Seed
 
 MOST_LISTED = 10
 
@@ -24,11 +24,11 @@ def main(
     """Compare the compiled engine with ANDES's solver. Exits 1 if under 95% of scenarios agree early on."""
     import numpy as np
 
-    from stvs_sim import agreement
     from stvs_sim.case import load_case
     from stvs_sim.dataset import Status
     from stvs_sim.planning import make_plan
-    from stvs_sim.runner import simulate_plan
+    from stvs_sim.sweeps import agreement
+    from stvs_sim.sweeps.runner import simulate_plan
 
     case = load_case(case_name, overrides or ()).with_sweep(scenarios=n, seed=seed)
     plan = make_plan(case)

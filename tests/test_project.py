@@ -27,7 +27,7 @@ def test_help_loads_no_heavy_library(command):
 
 def test_workers_load_neither_andes_nor_tensorflow():
     loaded = packages_loaded_by(
-        "-c", "import stvs_sim.workers, stvs_sim.batch_file, stvs_sim.engines.compiled"
+        "-c", "import stvs_sim.sweeps.workers, stvs_sim.sweeps.batch_file, stvs_sim.engines.compiled.engine"
     )
     assert "numba" in loaded
     assert not loaded & {"andes", "tensorflow", "pandapower", "xarray"}
@@ -42,7 +42,8 @@ def test_imports_run_one_way():
 
     simulating, learning = imported("stvs_sim"), imported("stvs_learn")
     assert not any(name.startswith("stvs_learn") for name in simulating)
-    shared = {"stvs_sim.cli", "stvs_sim.dataset", "stvs_sim.errors", "stvs_sim.files"}
+    shared = {"stvs_sim.common.cli", "stvs_sim.dataset", "stvs_sim.common.errors", "stvs_sim.common.files"}
+    shared.add("stvs_sim.common.validation")
     assert {name for name in learning if name.startswith("stvs_sim")} <= shared
     assert not (simulating | learning) & set(COMMANDS)
 

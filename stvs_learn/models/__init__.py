@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stvs_sim.errors import StvsError, suggest
+from stvs_sim.common.errors import StvsError, suggest
 
 if TYPE_CHECKING:
     from stvs_learn.models.base import Model

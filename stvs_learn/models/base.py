@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import xarray as xr
 
-from stvs_learn.labels import CLASS_NAMES, Label
-from stvs_learn.models.spec import ModelSpec, Recipe
+from stvs_learn.data.spec import ModelSpec, Recipe
+from stvs_learn.data.window_span import check_dataset, span_of
+from stvs_learn.labelling.rule import CLASS_NAMES, Label
 from stvs_learn.models.verdict import Verdict
-from stvs_learn.stretch import check_dataset, stretch_of
 from stvs_learn.windows import cut_window
+from stvs_sim.common.errors import StvsError
 from stvs_sim.dataset import Status, blocks
-from stvs_sim.errors import StvsError
 
 if TYPE_CHECKING:
-    from stvs_learn.examples import Examples
+    from stvs_learn.data.labelled_runs import LabelledRuns
 
 Arrays = dict[str, np.ndarray]
 History = list[dict[str, float]]  # a row an epoch
@@ -36,11 +36,13 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def train(cls, spec: ModelSpec, training: "Examples", validation: "Examples", recipe: Recipe) -> Self:
+    def train(
+        cls, spec: ModelSpec, training: "LabelledRuns", validation: "LabelledRuns", recipe: Recipe
+    ) -> Self:
         """A new model. The test split is never passed in."""
 
     @abstractmethod
-    def adapt(self, training: "Examples", validation: "Examples", recipe: Recipe) -> Self:
+    def adapt(self, training: "LabelledRuns", validation: "LabelledRuns", recipe: Recipe) -> Self:
         """A copy of this model, tuned to a changed grid with a few runs."""
 
     @abstractmethod
@@ -83,7 +85,7 @@ class Model(ABC):
         """This model, set to call at most the share `misses` of unstable events stable."""
         raise no_miss_bound(self.spec.name)
 
-    def appraise(self, test: "Examples", seed: int) -> dict[str, Any]:
+    def appraise(self, test: "LabelledRuns", seed: int) -> dict[str, Any]:
         """Test figures that only this kind of model has."""
         return {}
 
@@ -125,7 +127,7 @@ class Model(ABC):
         no_verdict = Verdict(Label.INVALID, np.full(len(CLASS_NAMES), np.nan), np.nan, "the run is invalid")
         for block in blocks(runs[["voltage", "prefault_voltage", "status", "lost_synchronism"]]):
             valid = block.status.values == Status.VALID
-            near = stretch_of(block.isel(scenario=valid), self.spec)
+            near = span_of(block.isel(scenario=valid), self.spec)
             voltage, prefault = near.voltage.values, near.prefault_voltage.values
             windows = cut_window(near.time.values, voltage, 0.0, prefault, self.rate, self.frames)
             verdicts = iter(self.judge_all(windows) if valid.any() else ())

@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.model_selection import ParameterGrid
 
-from stvs_learn.examples import Examples
+from stvs_learn.data.labelled_runs import LabelledRuns
+from stvs_learn.data.spec import Hyperparameters, ModelSpec, Recipe
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.fixed_window import FixedWindowModel, draw_donors
-from stvs_learn.models.spec import Hyperparameters, ModelSpec, Recipe
 
 MAX_RUNS = 30_000  # an SVM's cost grows with the square of the runs
 MAX_VALUES = 40_000_000  # in the training windows
@@ -39,7 +39,7 @@ class ClassicalModel(FixedWindowModel):
         return self.evaluate(self.arrays, _features(self.arrays, windows))
 
     @classmethod
-    def train(cls, spec: ModelSpec, training: Examples, validation: Examples, recipe: Recipe) -> Self:
+    def train(cls, spec: ModelSpec, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         limit = min(MAX_RUNS, MAX_VALUES // ((1 + spec.frames) * len(spec.buses)))
         training, validation = training.at_most(limit, recipe.seed), validation.at_most(limit, recipe.seed)
         windows = training.windows(spec, recipe.seed)
@@ -55,7 +55,7 @@ class ClassicalModel(FixedWindowModel):
         held_out = validation.windows(spec, recipe.seed + 1)
         return max(candidates, key=lambda model: model._accuracy(held_out, validation.labels))
 
-    def adapt(self, training: Examples, validation: Examples, recipe: Recipe) -> Self:
+    def adapt(self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         """Refit on the new runs and the kept donors, which this model labels and which weigh less."""
         training = training.at_most(MAX_RUNS, recipe.seed)
         old = self.arrays["donors"]

@@ -4,12 +4,12 @@ from abc import abstractmethod
 
 import numpy as np
 
-from stvs_learn.examples import Examples
-from stvs_learn.labels import Label
-from stvs_learn.measurement import Measurement
+from stvs_learn.data.labelled_runs import LabelledRuns
+from stvs_learn.data.measurement import Measurement
+from stvs_learn.data.spec import ModelSpec
+from stvs_learn.labelling.rule import Label
 from stvs_learn.models.base import Arrays, Model
 from stvs_learn.models.imputer import NeighbourImputer
-from stvs_learn.models.spec import ModelSpec
 from stvs_learn.models.verdict import Verdict, doubt_about
 
 DONOR_VALUES = 800_000  # the imputer reads each of them twice for a verdict
@@ -44,7 +44,7 @@ class FixedWindowModel(Model):
         return f"bus {self.buses[silent[0]]} has no data in the second half of the window"
 
 
-def draw_donors(spec: ModelSpec, training: Examples, seed: int) -> np.ndarray:
+def draw_donors(spec: ModelSpec, training: LabelledRuns, seed: int) -> np.ndarray:
     """The training windows that a model keeps, to fill gaps from."""
     count = max(DONOR_VALUES // ((1 + spec.frames) * len(spec.buses)), 50)
     noiseless = Measurement(feed_share=spec.measurement.feed_share)

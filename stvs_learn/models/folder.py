@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from stvs_learn.data.spec import ModelSpec
 from stvs_learn.models import model_class
 from stvs_learn.models.base import Model
-from stvs_learn.models.spec import ModelSpec
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "model.json", "weights.npz"

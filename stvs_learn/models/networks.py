@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from stvs_learn.data.spec import Hyperparameters
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.neural import NeuralModel
-from stvs_learn.models.spec import Hyperparameters
 
 POOL = 2
 SLICE_FEATURES = 2  # positions that a slice keeps after pooling

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from stvs_learn import paper
-from stvs_learn.examples import Examples
-from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.data import paper
+from stvs_learn.data.labelled_runs import LabelledRuns
+from stvs_learn.data.spec import Hyperparameters, ModelSpec, Recipe
+from stvs_learn.labelling.rule import CLASS_NAMES
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.fixed_window import FixedWindowModel, draw_donors
 from stvs_learn.models.side_targets import SIDE_TARGETS, side_error, side_targets
-from stvs_learn.models.spec import Hyperparameters, ModelSpec, Recipe
 from stvs_learn.models.trainer import (
     Schedule,
     default_schedule,
@@ -59,24 +59,24 @@ class NeuralModel(FixedWindowModel):
         return predict.get_concrete_function(tf.TensorSpec((batch, *self.network.input.shape[1:])))
 
     @classmethod
-    def train(cls, spec: ModelSpec, training: Examples, validation: Examples, recipe: Recipe) -> Self:
+    def train(cls, spec: ModelSpec, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         usual = {"units": paper.units(len(spec.grid_buses or spec.buses)), "filter_length": 3}
         spec = spec.replace(hyperparameters={key: usual[key] for key in cls.GRID} | spec.hyperparameters)
         donors = draw_donors(spec, training, recipe.seed)
         model = cls(spec, _fit_scaling(donors) | {"donors": donors}, recipe.seed)
         return model._learn(training, validation, recipe, default_schedule)
 
-    def adapt(self, training: Examples, validation: Examples, recipe: Recipe) -> Self:
+    def adapt(self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         model = type(self)(self.spec, self.arrays | {"donors": draw_donors(self.spec, training, recipe.seed)})
         return model._learn(training, validation, recipe, transfer_schedule)
 
     def _learn(
-        self, training: Examples, validation: Examples, recipe: Recipe, plan: Callable[..., Schedule]
+        self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe, plan: Callable[..., Schedule]
     ) -> Self:
         units = self.spec.hyperparameters["units"]
         schedule = paper_schedule(recipe) if recipe.paper else plan(recipe, len(training), units)
 
-        def tensors(examples: Examples, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        def tensors(examples: LabelledRuns, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
             windows = self._scale(examples.windows(self.spec, rng))
             return windows, examples.labels.astype(np.int32), side_targets(examples, self.spec.rule)
 

@@ -9,10 +9,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_expit, softmax
 from sklearn.svm import SVC
 
-from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.data.spec import Hyperparameters
+from stvs_learn.labelling.rule import CLASS_NAMES
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.classical import ClassicalModel
-from stvs_learn.models.spec import Hyperparameters
 
 _ODDS_SLOPE = 3.0  # a run on the margin wins its duel with odds of 20 to 1
 

@@ -11,15 +11,15 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from stvs_learn.examples import Examples
+from stvs_learn.data.labelled_runs import LabelledRuns
+from stvs_learn.data.spec import Recipe
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import History
-from stvs_learn.models.spec import Recipe
 
 log = logging.getLogger(__name__)
 
-# Examples -> (inputs, labels, further targets ...), with fresh measurement errors from the generator.
-Tensors = Callable[[Examples, np.random.Generator], tuple[np.ndarray, ...]]
+# LabelledRuns -> (inputs, labels, further targets ...), with fresh measurement errors from the generator.
+Tensors = Callable[[LabelledRuns, np.random.Generator], tuple[np.ndarray, ...]]
 Loss = Callable[..., Any]  # (the network's outputs, labels, further targets ...) -> a scalar
 
 
@@ -74,8 +74,8 @@ def train_network(
     network: Any,
     tensors: Tensors,
     loss: Loss,
-    training: Examples,
-    validation: Examples,
+    training: LabelledRuns,
+    validation: LabelledRuns,
     schedule: Schedule,
     seed: int,
 ) -> History:

@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.data.spec import Hyperparameters
+from stvs_learn.labelling.rule import CLASS_NAMES
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.classical import ClassicalModel
-from stvs_learn.models.spec import Hyperparameters
 
 
 class Tree(ClassicalModel):

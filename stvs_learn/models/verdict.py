@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stvs_learn.labels import Label
+from stvs_learn.labelling.rule import Label
 
 MAX_GAP_SHARE = 0.7
 PLAUSIBLE_PREFAULT = (0.7, 1.3)  # pu

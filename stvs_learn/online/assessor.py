@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.labelling.rule import CLASS_NAMES
 from stvs_learn.models.verdict import Verdict
 from stvs_learn.online import doubts
 from stvs_learn.online.detector import MAX_FAULT_DURATION, Detector, Event
-from stvs_learn.online.history import History, in_blocks
+from stvs_learn.online.history import RecentFrames, in_blocks
 from stvs_learn.online.recordings import Recording
 from stvs_learn.windows import cut_window
 
@@ -84,7 +84,7 @@ class Assessor:
         self._model, self._rate = model.for_feed(rate), rate
         self._source_doubt = doubts.about_source(model, rate, other_buses)
         self._detector = Detector(len(model.buses))
-        self.history = History(MAX_FAULT_DURATION + model.window + _MARGIN, len(model.buses))
+        self.history = RecentFrames(MAX_FAULT_DURATION + model.window + _MARGIN, len(model.buses))
         self._open: list[_Open] = []
 
     @property

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stvs_learn.online.history import History, in_blocks
+from stvs_learn.online.history import RecentFrames, in_blocks
 
 MIN_DROP = 0.08  # pu: a smaller step down is not a fault
 MIN_DROP_WHILE_SETTLING = 0.25  # pu: motors and converters make steps of their own after a fault
@@ -43,7 +43,7 @@ class Detector:
     """Give it frames singly or in blocks: it finds the same events."""
 
     def __init__(self, buses: int) -> None:
-        self._history = History(_PREFAULT_SPAN + 2 * _CALM_LAGS[-1], buses)
+        self._history = RecentFrames(_PREFAULT_SPAN + 2 * _CALM_LAGS[-1], buses)
         self._fault: Event | None = None  # the one that is on now
         self._rise: tuple[float, float, np.ndarray] | None = (
             None  # its foot, when it was noticed, bus weights

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stvs_learn.online.detector import Event
-from stvs_learn.online.history import History
+from stvs_learn.online.history import RecentFrames
 from stvs_learn.online.wiring import list_buses
 
 if TYPE_CHECKING:
@@ -35,7 +35,9 @@ def about_source(model: "Model", rate: float, other_buses: Sequence[int]) -> str
     return ""
 
 
-def about_event(model: "Model", event: Event, history: History, rate: float, until: float) -> Iterator[str]:
+def about_event(
+    model: "Model", event: Event, history: RecentFrames, rate: float, until: float
+) -> Iterator[str]:
     """What speaks against a verdict on a cleared `event` that used the frames up to the time `until`."""
     assert event.cleared_at is not None
     if event.quiet_for < _MIN_QUIET:

@@ -12,7 +12,7 @@ from stvs_learn.online.c37118.configuration import Configuration, Format, Phasor
 from stvs_learn.online.c37118.data import Layout
 from stvs_learn.online.recordings import Recording
 from stvs_learn.windows import PMU_FILTER_SPAN, cut_window, pmu_filter
-from stvs_sim.files import replacing
+from stvs_sim.common.files import replacing
 
 _FILTER_SAMPLES = 256  # filtered at a time, since the filter's cost grows with the square of their number
 

@@ -10,7 +10,7 @@ BLOCK_FRAMES = 2048
 _FEWEST_FRAMES = 16  # kept however old, so that a change across a long gap still shows
 
 
-class History:
+class RecentFrames:
     """The newest block of frames and the `span` seconds before it, less frames with no value at all."""
 
     def __init__(self, span: float, buses: int) -> None:

@@ -14,8 +14,8 @@ from stvs_learn.online.c37118.configuration import Configuration
 from stvs_learn.online.channel_map import NO_MAP, ChannelMap
 from stvs_learn.online.channels import Channel, describe_phasor
 from stvs_learn.online.history import MAX_STEP_BACK, RATES
-from stvs_learn.online.wiring import Wiring
-from stvs_sim.errors import StvsError
+from stvs_learn.online.wiring import BusChannels
+from stvs_sim.common.errors import StvsError
 
 if TYPE_CHECKING:
     from stvs_learn.models.base import Model
@@ -38,7 +38,7 @@ class Monitor:
         self.frames = self.missed_frames = 0
         self.voltage = np.full(len(model.buses), np.nan)  # in the latest frame
         self._origin = 0.0
-        self._wiring: Wiring | None = None
+        self._wiring: BusChannels | None = None
         self._phasors = np.empty(0, int)  # of a frame's phasors, those that the wiring reads
         self._ever_checked = self._levels_checked = False
         self._blind_frames = 0
@@ -83,12 +83,12 @@ class Monitor:
                 f"{self.source} sends {configuration.rate:g} frames a second; {RATES[0]} are needed."
             )
         voltages = voltage_channels(configuration)
-        self._wiring = Wiring(self.source, list(voltages.values()), self._channel_map, self.model.buses)
+        self._wiring = BusChannels(self.source, list(voltages.values()), self._channel_map, self.model.buses)
         self._phasors = np.array(list(voltages))[self._wiring.columns]
         self._levels_checked = False
         self.assessor = Assessor(self.model, configuration.rate, self._wiring.other_buses)
 
-    def _per_unit(self, wiring: Wiring, measurement: Measurement, now: float) -> np.ndarray:
+    def _per_unit(self, wiring: BusChannels, measurement: Measurement, now: float) -> np.ndarray:
         """The frame's voltages (1, bus), counted and checked."""
         rate = measurement.configuration.rate
         voltage = wiring.per_unit(np.abs(measurement.phasors[np.newaxis, self._phasors]))

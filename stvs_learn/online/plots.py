@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from stvs_learn.online.assessor import Assessment
-from stvs_sim.files import replacing
+from stvs_sim.common.files import replacing
 
 _BEFORE, _AFTER = 0.25, 2.0  # s shown before the fault, and after it
 _NAMED_BUSES = 5

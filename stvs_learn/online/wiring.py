@@ -9,7 +9,7 @@ import numpy as np
 
 from stvs_learn.online.channel_map import ChannelMap, Scale
 from stvs_learn.online.channels import POSITIVE_SEQUENCE, Channel, comparable
-from stvs_sim.errors import StvsError, suggest
+from stvs_sim.common.errors import StvsError, suggest
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _BELIEVABLE = (0.68, 1.5)  # pu
 
 
-class Wiring:
+class BusChannels:
     """Which channels feed each of `buses`; all the buses that the source has, if None.
 
     `columns` are the channels to read, and `per_unit` turns their values into the buses' voltages.

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from stvs_learn.labels import CLASS_NAMES, LabelRule
+from stvs_learn.labelling.rule import CLASS_NAMES, LabelRule
 from stvs_learn.models import MODELS
 
 CLASS_TITLES = ("Unstable", "Stable", "FIDVR")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from stvs_learn.labels import CLASS_NAMES, Label, class_mix
-from stvs_learn.models.spec import ModelSpec
+from stvs_learn.data.spec import ModelSpec
+from stvs_learn.labelling.rule import CLASS_NAMES, Label, class_mix
 
 if TYPE_CHECKING:  # labelling need not wait for scikit-learn
     from stvs_learn.metrics import Metrics

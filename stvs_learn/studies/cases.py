@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from stvs_learn.examples import Split
+from stvs_learn.data.labelled_runs import Split
+from stvs_learn.data.spec import ModelSpec
 from stvs_learn.metrics import Metrics
 from stvs_learn.models import load_model
 from stvs_learn.models.folder import METRICS
-from stvs_learn.models.spec import ModelSpec
-from stvs_learn.saving import save_model
-from stvs_learn.studies.plan import Plan
-from stvs_learn.training import Fitted, evaluate, fit_split
+from stvs_learn.studies.request import StudyRequest
+from stvs_learn.training.fitting import Fitted, evaluate, fit_split
+from stvs_learn.training.saving import save_model
 
 MISSING_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 WINDOWS = (0.15, 0.25, 0.35)  # s
@@ -26,7 +26,7 @@ class Candidate:
     """One model's way through a study."""
 
     spec: ModelSpec
-    plan: Plan
+    plan: StudyRequest
     intact: Split
     outage: Split | None
     folder: Path

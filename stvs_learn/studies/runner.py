@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from stvs_learn import paper
-from stvs_learn.examples import Examples, read_examples, split
-from stvs_learn.labels import class_mix, label_dataset, typical_runs
+from stvs_learn.data import paper
+from stvs_learn.data.labelled_runs import LabelledRuns, read_labelled_runs, split
+from stvs_learn.labelling.rule import class_mix, label_dataset, typical_runs
 from stvs_learn.studies import CASES
 from stvs_learn.studies.cases import JOBS, Candidate
-from stvs_learn.studies.plan import Plan
+from stvs_learn.studies.request import StudyRequest
 from stvs_learn.studies.store import Key, Store
-from stvs_learn.training import spec_for
+from stvs_learn.training.fitting import spec_for
+from stvs_sim.common.errors import StvsError
 from stvs_sim.dataset import open_dataset
-from stvs_sim.errors import StvsError
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ LONGEST_WINDOW = 0.5  # s, of any model in any case
 FEW_TEST_RUNS = 2000
 
 
-def run_study(dataset: Path, contingency: Path | None, plan: Plan, folder: Path) -> Store:
+def run_study(dataset: Path, contingency: Path | None, plan: StudyRequest, folder: Path) -> Store:
     """Work out each result of `plan` that `folder` lacks. All input is checked before any training."""
     if "transfer" in plan.cases and contingency is None:
         raise StvsError("the transfer case needs a sweep with an outage: add --contingency DATASET.")
@@ -34,7 +34,7 @@ def run_study(dataset: Path, contingency: Path | None, plan: Plan, folder: Path)
     with open_dataset(dataset) as runs:
         specs = [spec_for([runs], name, rule=plan.rule, recipe=plan.recipe) for name in plan.models]
         widest = specs[0].replace(window=LONGEST_WINDOW)
-        examples = read_examples([runs], widest)
+        examples = read_labelled_runs([runs], widest)
         intact = split(examples, seed)
         about = {"network": paper.grid_of(runs), "dataset": _describe(dataset, runs, examples)}
         about |= {"typical_runs": _typical_runs(runs, examples, plan), "machine": _machine()}
@@ -46,7 +46,7 @@ def run_study(dataset: Path, contingency: Path | None, plan: Plan, folder: Path)
     if contingency is not None and "transfer" in plan.cases:
         few = paper.transfer_runs(len(widest.buses)) if plan.labelled_runs is None else plan.labelled_runs
         with open_dataset(contingency) as runs:
-            changed = read_examples([runs], widest)
+            changed = read_labelled_runs([runs], widest)
             about["contingency"] = _describe(contingency, runs, changed)
         _refuse_shared_runs(examples, changed)
         outage = split(changed, seed, few, adapting=True)
@@ -72,7 +72,7 @@ def run_study(dataset: Path, contingency: Path | None, plan: Plan, folder: Path)
     return store
 
 
-def _refuse_shared_runs(intact: Examples, changed: Examples) -> None:
+def _refuse_shared_runs(intact: LabelledRuns, changed: LabelledRuns) -> None:
     if shared := np.isin(changed.table.digest.values, intact.table.digest.values).sum():
         raise StvsError(
             f"{changed.source} shares {shared:,} runs with {intact.source}, so the transfer case would test "
@@ -80,7 +80,7 @@ def _refuse_shared_runs(intact: Examples, changed: Examples) -> None:
         )
 
 
-def _describe(path: Path, runs: xr.Dataset, examples: Examples) -> dict[str, Any]:
+def _describe(path: Path, runs: xr.Dataset, examples: LabelledRuns) -> dict[str, Any]:
     outages = np.unique(runs.outages.values).tolist() if "outages" in runs else []
     return {
         "file": path.name,
@@ -91,7 +91,7 @@ def _describe(path: Path, runs: xr.Dataset, examples: Examples) -> dict[str, Any
     }
 
 
-def _typical_runs(runs: xr.Dataset, examples: Examples, plan: Plan) -> dict[str, Any]:
+def _typical_runs(runs: xr.Dataset, examples: LabelledRuns, plan: StudyRequest) -> dict[str, Any]:
     some = np.flatnonzero(np.isin(runs.scenario.values, examples.table.scenario.values[:300]))
     typical = typical_runs(label_dataset(runs.isel(scenario=some), plan.rule))
     return typical.assign(voltage=typical.voltage.astype(float).round(4)).to_dict()

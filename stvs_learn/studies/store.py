@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from stvs_learn import paper
-from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.data import paper
+from stvs_learn.labelling.rule import CLASS_NAMES
 from stvs_learn.metrics import Metrics
 from stvs_learn.models import MODELS
 from stvs_learn.studies import CASES
-from stvs_sim.errors import StvsError
-from stvs_sim.files import replacing
+from stvs_sim.common.errors import StvsError
+from stvs_sim.common.files import replacing
 
 FORMAT_VERSION = 1
 _LOCK = ".lock"

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from stvs_sim.andes_adapter.dynamics import Injection, PlantDynamics
+from stvs_sim.andes_adapter.initial import InitialPlant
+from stvs_sim.andes_adapter.plants import Family, find_families
+from stvs_sim.andes_adapter.scope import Mixed, Unsupported
+from stvs_sim.andes_adapter.steady import starting_values, steady_check
+from stvs_sim.andes_adapter.system import build_system, link
 from stvs_sim.codegen import layout
-from stvs_sim.codegen.algebra import Value, derivative, lift, where
-from stvs_sim.codegen.dynamics import Injection, PlantDynamics
 from stvs_sim.codegen.emit import Emitter
-from stvs_sim.codegen.graph import ZERO, Node, Tape, substitute, symbol, symbols_in
-from stvs_sim.codegen.initial import InitialPlant
-from stvs_sim.codegen.plants import Family, find_families
 from stvs_sim.codegen.program import Program, Wiring
-from stvs_sim.codegen.scope import Mixed, Unsupported
-from stvs_sim.codegen.steady import starting_values, steady_check
 from stvs_sim.codegen.stepping import half_step
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.compose import StudyGrid
-from stvs_sim.grid.operating_point import OperatingPoints
-from stvs_sim.grid.system import build_system, link
+from stvs_sim.scenarios.dispatch import OperatingPoints
+from stvs_sim.symbolic.algebra import Value, derivative, lift, where
+from stvs_sim.symbolic.graph import ZERO, Node, Tape, substitute, symbol, symbols_in
 
 STIFF_RATE = 60.0  # 1/s; a state that decays faster is stepped implicitly
 

@@ -6,16 +6,27 @@ The source holds only numbers and names from model classes. Nothing in it comes 
 from collections import Counter
 from collections.abc import Mapping
 
+from stvs_sim.andes_adapter.dynamics import STEP, Port
 from stvs_sim.codegen import layout
-from stvs_sim.codegen.dynamics import STEP, Port
-from stvs_sim.codegen.graph import Node, Varies, walk
 from stvs_sim.codegen.stepping import SECOND_STAGE
+from stvs_sim.symbolic.graph import Node, Varies, walk
 
 _HEADER = '''"""Kernels for plants of {title}, generated from the equations of those ANDES models."""
 
 from math import inf, nan
 
-from stvs_sim.codegen.lanes import absolute, atan2, cos, exp, load, log, neg, sin, spread, sqrt, store, where
+from stvs_sim.codegen.lanes import absolute
+from stvs_sim.codegen.lanes import atan2
+from stvs_sim.codegen.lanes import cos
+from stvs_sim.codegen.lanes import exp
+from stvs_sim.codegen.lanes import load
+from stvs_sim.codegen.lanes import log
+from stvs_sim.codegen.lanes import neg
+from stvs_sim.codegen.lanes import sin
+from stvs_sim.codegen.lanes import spread
+from stvs_sim.codegen.lanes import sqrt
+from stvs_sim.codegen.lanes import store
+from stvs_sim.codegen.lanes import where
 '''
 _INFIX = ("+", "-", "*", "/", "<", "<=", "==")
 _LONGEST_INLINED = 60  # characters

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stvs_sim.codegen.graph import Tape
-from stvs_sim.grid.operating_point import OperatingPoints
+from stvs_sim.scenarios.dispatch import OperatingPoints
+from stvs_sim.symbolic.graph import Tape
 
 STEADY_TOLERANCE = 1e-4  # pu, and pu/s
 

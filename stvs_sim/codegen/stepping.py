@@ -13,9 +13,9 @@ with g = h in the first and h / 2 in the second. The first sets m halfway from x
 
 from collections.abc import Collection
 
-from stvs_sim.codegen.algebra import Value, derivative, lift, where
-from stvs_sim.codegen.dynamics import STEP, Memory, State
-from stvs_sim.codegen.graph import Node, Varies, substitute, symbol
+from stvs_sim.andes_adapter.dynamics import STEP, Memory, State
+from stvs_sim.symbolic.algebra import Value, derivative, lift, where
+from stvs_sim.symbolic.graph import Node, Varies, substitute, symbol
 
 SECOND_STAGE = symbol("second_stage")
 

@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import Any
 
-from stvs_sim.errors import StvsError, suggest
+from stvs_sim.common.errors import StvsError, suggest
 
-_MODULES = {"compiled": "compiled", "andes": "reference"}
+_MODULES = {"compiled": "compiled.engine", "andes": "reference.engine"}
 
 
 def load_engine(name: str) -> Any:

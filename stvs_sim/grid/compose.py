@@ -3,8 +3,10 @@
 from copy import deepcopy
 from dataclasses import dataclass
 
-from stvs_sim.case import AirConditioner, Case, Motor, Renewable
-from stvs_sim.errors import StvsError
+from stvs_sim.case import Case
+from stvs_sim.case.load import AirConditioner, Motor
+from stvs_sim.case.plants import Renewable
+from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.records import Grid, Record
 
 CURRENT_LIMIT = 1.1  # pu on the plant's rating

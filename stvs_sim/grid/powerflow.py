@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit, types
 from numpy.typing import NDArray
 
-from stvs_sim.cache import compile_cached
+from stvs_sim.common.cache import compile_cached
 from stvs_sim.grid.network import Pattern
 
 LOAD_BUS, GENERATOR_BUS, REFERENCE_BUS = 0, 1, 2

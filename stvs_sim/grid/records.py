@@ -19,6 +19,8 @@ class Grid:
     - `PV` and exactly one `Slack`: idx, name ("38", "38#2"), bus, Sn (MVA), Vn (kV), p0, q0, v0 (at its own
       bus), pmin, pmax. Every one has a machine or a converter.
 
+    Lines, loads and generators also have the `id` that their file gives them, such as PSS/E's circuit.
+
     Every other key is a dynamic model, whose records have an `idx` that is unique in the model's group and
     parameters on the device's own base.
     """

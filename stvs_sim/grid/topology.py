@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stvs_sim.errors import StvsError, suggest
+from stvs_sim.common.errors import StvsError, suggest
 from stvs_sim.grid.compose import StudyGrid
 from stvs_sim.grid.network import Network
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stvs_sim.case import GridSpec
-from stvs_sim.grid.readers import read_grid
+from stvs_sim.case.grid import GridSpec
+from stvs_sim.readers import read_grid
 
 SECTIONS = (
     "bus", "load", "shunt", "generator", "branch", "switch", "transformer", "area", "dc", "vsc", "correction",

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from pytest import approx
 
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 EXCITER = "2 'SEXS' 1 0.1 10 100 0.05 -4 5 /\n"
 STABILISER = "2 'IEEEST' 1 1 0 0 0 0 0 0 0 1 1 1 1 5 5 3 0.1 -0.1 0 0 /\n"

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from stvs_sim.errors import StvsError
-from stvs_sim.grid.readers.dyr_models import MODELS
-from stvs_sim.grid.readers.dyr_substitutes import SUBSTITUTES
+from stvs_sim.common.errors import StvsError
+from stvs_sim.readers.psse.dyr_models import MODELS
+from stvs_sim.readers.psse.dyr_substitutes import SUBSTITUTES
 
 SEXS = "2 'SEXS' 1 0.1 10 100 0.05 -4 5 /\n"
 CONVERTER = "1 'GENCLS' 1 5 0 /\n2 'REGCA1' 1 1 0.02 10 0.9 0.4 1.22 1.2 0.8 0.4 -1.3 0.02 0.7 99 -99 0.7 /\n"
@@ -193,7 +193,7 @@ def test_impossible_reactances_get_a_warning(files, caplog):
         ("0.1 10 100 /", "line 3: a DYR record starts with a bus"),
         ("2 'EXST1' 1 0 9 -9 1 1 50 0.02 5 -5 0 0.1 0 /", "TF above 0, or KF = 0"),
         (SEXS + "2 'IEEEST' 1 5 77" + " 1" * 17 + " /", "remote bus 77"),
-        (MOTOR.format(1, "0 0", "10 0", "0 0 0", 2), "load_factor of 10"),
+        (MOTOR.format(1, "0 0", "10 0", "0 0 0", 2), "load_factor: .*got 10"),
     ],
 )
 def test_a_bad_record_is_refused_with_its_line(files, record, message):

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from stvs_sim.case import GridSpec
-from stvs_sim.errors import StvsError
-from stvs_sim.grid import readers
+from stvs_sim import readers
+from stvs_sim.case.grid import GridSpec
+from stvs_sim.common.errors import StvsError
 
 # The three-bus grid of conftest.py.
 MATPOWER = """function mpc = three

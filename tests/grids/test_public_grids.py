@@ -4,7 +4,7 @@ import pytest
 
 import stvs_sim
 from stvs_sim.case import Case
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 
 def sweep(raw, dyr, **consent):

@@ -6,7 +6,7 @@ from pytest import approx
 
 import stvs_sim
 from stvs_sim.case import Case
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 TWELVE_RATINGS = ",0" * 12
 

@@ -5,7 +5,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from stvs_sim.cli import run
+from stvs_sim.common.cli import run
 from stvs_sim.dataset import MISSING_VOLTAGE, assemble
 
 TIMES = np.arange(-20, 501) / 100

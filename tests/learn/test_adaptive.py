@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stvs_learn import Recipe, adapt_model, fit_model, label_dataset, load_model, save_model
-from stvs_learn.labels import CLASS_NAMES, Label
+from stvs_learn.labelling.rule import CLASS_NAMES, Label
 from stvs_learn.online import assess_recording
 from stvs_learn.online.feed import pmu_frames, write_csv
 from stvs_learn.windows import cut_window

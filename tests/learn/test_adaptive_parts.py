@@ -5,15 +5,15 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from stvs_learn.examples import read_examples, split
-from stvs_learn.labels import Label
+from stvs_learn.data.labelled_runs import read_labelled_runs, split
+from stvs_learn.labelling.rule import Label
 from stvs_learn.models.adaptive import stopping
 from stvs_learn.models.adaptive.appraisal import calibration_error
 from stvs_learn.models.adaptive.held_out import fit_temperature, hold_out
 from stvs_learn.models.adaptive.modes import NOISE_LEVELS, Modes, fit_modes, same_gaps
 from stvs_learn.models.adaptive.network import Outputs, pooled
 from stvs_learn.models.adaptive.stopping import Rule
-from stvs_learn.training import spec_for
+from stvs_learn.training.fitting import spec_for
 
 
 def random_paths(seed, runs=200, frames=6):
@@ -68,7 +68,7 @@ def test_too_few_runs_give_a_weaker_bound():
 
 
 def test_held_out_runs_are_not_learnt_from(runs):
-    parts = split(read_examples([runs], spec_for([runs], "adaptive")), 0)
+    parts = split(read_labelled_runs([runs], spec_for([runs], "adaptive")), 0)
     held = hold_out(parts.training, parts.validation, 0.005, np.random.default_rng(0))
     scenarios = np.concatenate([np.unique(part.table.scenario) for part in (*held, parts.test)])
     assert len(set(scenarios)) == len(scenarios)

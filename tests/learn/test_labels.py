@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stvs_learn import LabelRule, label_dataset
-from stvs_learn.labels import Label, tvsi
+from stvs_learn.labelling.rule import Label, tvsi
 from stvs_sim import StvsError, dataset, open_dataset
 
 TIMES = np.arange(-20, 501) / 100

@@ -13,13 +13,13 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from stvs_learn import label_dataset, load_model
-from stvs_learn.labels import Label
+from stvs_learn.data.spec import Recipe
+from stvs_learn.labelling.rule import Label
 from stvs_learn.models import folder
 from stvs_learn.models.imputer import NeighbourImputer
-from stvs_learn.models.spec import Recipe
 from stvs_learn.models.svm import Svm
 from stvs_learn.models.tree import Tree
-from stvs_learn.training import adapt_model, fit_model
+from stvs_learn.training.fitting import adapt_model, fit_model
 from stvs_learn.windows import cut_window
 from stvs_sim import StvsError
 

@@ -1,8 +1,8 @@
 import numpy as np
 import xarray as xr
 
-from stvs_learn.labels import LabelRule
-from stvs_learn.outlook import OUTLOOK_WIDTH, outlook_of
+from stvs_learn.labelling.later_voltages import LATER_WIDTH, later_voltages
+from stvs_learn.labelling.rule import LabelRule
 
 RULE = LabelRule()
 TIME = np.linspace(0, RULE.settle_time, 401)
@@ -18,7 +18,7 @@ def outlook(relative):
         },
         coords={"time": TIME},
     )
-    return outlook_of(block, RULE).reshape(2, OUTLOOK_WIDTH // 2)
+    return later_voltages(block, RULE).reshape(2, LATER_WIDTH // 2)
 
 
 def test_the_outlook_is_relative_to_each_bus_before_the_fault():

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 
 from stvs_learn import label_dataset
-from stvs_learn.examples import read_examples, split
-from stvs_learn.models.spec import Recipe
+from stvs_learn.data.labelled_runs import read_labelled_runs, split
+from stvs_learn.data.spec import Recipe
 from stvs_learn.models.trainer import Schedule, paper_schedule
 from stvs_learn.models.tree import Tree
-from stvs_learn.training import fit_model, fit_split, spec_for
+from stvs_learn.training.fitting import fit_model, fit_split, spec_for
 from stvs_sim import StvsError, load_case, simulate
 
 
 def examples_of(*datasets, name="dt", **options):
-    return read_examples(datasets, spec_for(datasets, name, **options))
+    return read_labelled_runs(datasets, spec_for(datasets, name, **options))
 
 
 def test_the_split_is_stratified_disjoint_and_seeded(runs):
@@ -31,7 +31,7 @@ def test_the_split_is_stratified_disjoint_and_seeded(runs):
 def test_no_test_run_reaches_the_model_and_a_seed_repeats_it(runs, name, search):
     """Scaling, donors, stopping and selection all shape the model, so garbled test runs show a leak."""
     spec, recipe = spec_for([runs], name), Recipe(epochs=3, seed=5, grid_search=search)
-    parts = split(read_examples([runs], spec), recipe.seed)
+    parts = split(read_labelled_runs([runs], spec), recipe.seed)
     tested = runs.scenario.isin(parts.test.table.scenario.values)
     garbled = runs.copy(deep=True)
     garbled["voltage"] = runs.voltage.where(~tested | (runs.time > 0.3), 0.9 * runs.voltage)
@@ -46,7 +46,7 @@ def test_no_test_run_reaches_the_model_and_a_seed_repeats_it(runs, name, search)
 
 def test_another_seed_gives_another_network(runs):
     spec = spec_for([runs], "tempcnn")
-    parts = split(read_examples([runs], spec), 0)
+    parts = split(read_labelled_runs([runs], spec), 0)
     first, second = (fit_split(spec, parts, Recipe(epochs=1, seed=seed)).model for seed in (0, 1))
     assert first.history != second.history
 
@@ -94,7 +94,7 @@ def test_invalid_and_repeated_runs_are_left_out(runs):
 def test_a_run_that_lost_synchronism_fills_a_long_window(runs):
     lost = runs.assign(voltage=runs.voltage.where(runs.time <= 0.5), lost_synchronism=runs.status == 0)
     spec = spec_for([lost], "dt", window=0.6, rate=60)
-    assert np.isfinite(read_examples([lost], spec).windows(spec, 0)).all()
+    assert np.isfinite(read_labelled_runs([lost], spec).windows(spec, 0)).all()
 
 
 @pytest.mark.parametrize(
@@ -126,5 +126,5 @@ def test_datasets_that_cannot_be_joined_are_refused(runs):
 def test_a_sweep_on_two_workers_finishes_after_training(runs, monkeypatch):
     """Workers that are forked from a process with TensorFlow's threads in it hang."""
     fit_model([runs], "tempcnn", recipe=Recipe(epochs=1))
-    monkeypatch.setattr("stvs_sim.workers.MOST_ON_THREADS", 0)
+    monkeypatch.setattr("stvs_sim.sweeps.workers.MOST_ON_THREADS", 0)
     assert simulate(load_case("ieee9"), n=600, jobs=2).sizes["scenario"] == 600

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stvs_learn.measurement import EXACT, FEED_NOISE, Measurement, measure
+from stvs_learn.data.measurement import EXACT, FEED_NOISE, Measurement, measure
 from stvs_learn.windows import cut_window, frame_count, pmu_filter
 
 TIMES = np.arange(-20, 60) / 100

@@ -9,7 +9,7 @@ import pytest
 from stvs_learn.models import load_model
 from stvs_learn.models.folder import write_model
 from stvs_learn.online.feed import pmu_frames
-from stvs_learn.training import fit_model
+from stvs_learn.training.fitting import fit_model
 from stvs_sim.dataset import assemble
 
 BUSES = (4, 5, 7, 9)

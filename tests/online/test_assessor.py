@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from stvs_learn.online import Assessor, Recording, assess_recording
-from stvs_learn.training import fit_model
+from stvs_learn.training.fitting import fit_model
 from stvs_learn.windows import cut_window
 
 

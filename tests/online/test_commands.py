@@ -8,7 +8,7 @@ import pytest
 
 from stvs_learn import assess, replay
 from stvs_learn.online.feed import pmu_frames, write_csv
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 
 def test_replay_writes_the_plain_form_and_assess_reads_and_draws_it(

@@ -3,7 +3,7 @@ import pytest
 
 from stvs_learn.online import ChannelMap, assess_recording, find_events, read_recording
 from stvs_learn.online.recordings.waveforms import amplitude
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 
 def write_record(path, rate, channels, *, promised=None, frequency=60):

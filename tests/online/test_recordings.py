@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stvs_learn.online import ChannelMap, find_events, read_recording, recordings
 from stvs_learn.online.channels import describe
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 TIME = np.arange(40) / 50
 VOLTAGE = np.round(1 + np.outer(np.sin(TIME * 9), [0.03, -0.05]), 4)
@@ -163,7 +163,7 @@ def test_unreadable_cells_and_missing_rows_are_gaps(read, caplog):
         (table(), 'time = "clock"', "no column 'clock'"),
         (table(), 'bus.4.channels = "44"', r"names the channel '44', which is not there. Did you mean '4'"),
         (table(), 'bus.4.channels = "4"\nbus.7.channels = "4"', "has twice"),
-        (table(), "[bus.4]\nbase = 1", r"bus\.4\.base: unknown key. Did you mean 'base_kv'"),
+        (table(), "[bus.4]\nbase = 1", r"bus\.4: unknown key 'base'. Did you mean 'base_kv'"),
         (table(), "[bus.four]", r"map\.toml: bus\.four"),
         (table(), "base_kv = 345000", "base_kv.*2000"),
         (table(), "base_kv = 0,48", "not valid TOML"),

@@ -12,13 +12,13 @@ from rich.console import Console
 from stvs_learn.online import ChannelMap, assess_recording
 from stvs_learn.online.c37118.client import Client, Measurement
 from stvs_learn.online.c37118.configuration import Configuration, Format, Phasor, Station
-from stvs_learn.online.c37118.data import Layout, Status
+from stvs_learn.online.c37118.data import Layout, StatusWord
 from stvs_learn.online.c37118.frames import Command, Frame, Kind, Splitter
 from stvs_learn.online.c37118.server import Server
 from stvs_learn.online.feed import as_stream
 from stvs_learn.online.monitor import Monitor
 from stvs_learn.online.view import live_view, verdict_line
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 EPOCH = 1_700_000_000
 
@@ -82,7 +82,11 @@ def test_data_flows_from_a_server_that_has_no_header_frame_and_cuts_its_bytes(sc
 
 @pytest.mark.parametrize(
     ("new_buses", "flag_before", "flag_after"),
-    [((5, 4), Status.CONFIGURATION_CHANGE, 0), ((5, 4), 0, Status.CONFIGURATION_CHANGE), ((5, 4, 7), 0, 0)],
+    [
+        ((5, 4), StatusWord.CONFIGURATION_CHANGE, 0),
+        ((5, 4), 0, StatusWord.CONFIGURATION_CHANGE),
+        ((5, 4, 7), 0, 0),
+    ],
     ids=["2011 flag", "2005 flag", "size alone"],
 )
 def test_no_frame_is_lost_or_misread_when_the_configuration_changes(

@@ -5,8 +5,8 @@ import pytest
 
 from stvs_sim.case import load_case
 from stvs_sim.dataset import assemble
-from stvs_sim.grid.readers import read_grid
 from stvs_sim.planning import make_plan
+from stvs_sim.readers import read_grid
 
 
 @pytest.fixture(scope="session")

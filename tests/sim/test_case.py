@@ -3,7 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stvs_sim import StvsError, load_case
-from stvs_sim.case import BUNDLED_FOLDER, Case
+from stvs_sim.case import Case
+from stvs_sim.case.grid import BUNDLED_FOLDER
+from stvs_sim.common.validation import validate
 from stvs_sim.planning import make_plan
 
 
@@ -121,10 +123,8 @@ KEYS = [
 
 @given(st.sampled_from(KEYS), VALUES)
 def test_any_value_is_accepted_for_good_or_named(place, value):
-    from stvs_sim.case import _validate
-
     try:
-        case = _validate({place[0]: {place[1]: value}}, "study.toml")
+        case = validate(Case, {place[0]: {place[1]: value}}, "study.toml")
     except StvsError as error:
         assert str(error).startswith(f"study.toml: {place[0]}")
     else:

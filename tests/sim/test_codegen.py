@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 
+from stvs_sim.andes_adapter.scope import is_zero
 from stvs_sim.codegen import lanes
-from stvs_sim.codegen.algebra import derivative, lift, parse
-from stvs_sim.codegen.graph import Tape, Varies, parameter, symbol
 from stvs_sim.codegen.layout import LANES
-from stvs_sim.codegen.scope import is_zero
-from stvs_sim.codegen.solve import Solver
+from stvs_sim.symbolic.algebra import derivative, lift, parse
+from stvs_sim.symbolic.graph import Tape, Varies, parameter, symbol
+from stvs_sim.symbolic.solve import Solver
 
 X, Y = symbol("x"), symbol("y", Varies.BY_SCENARIO)
 NAMES = {"x": lift(X), "y": lift(Y), "k": lift(parameter("k", [0.7]))}

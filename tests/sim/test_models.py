@@ -9,8 +9,8 @@ import yaml
 from andes.core.discrete import Limiter
 
 from stvs_sim.case import Case
-from stvs_sim.engines import reference
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
+from stvs_sim.engines.reference import engine as reference
 from stvs_sim.grid.records import Grid
 from stvs_sim.planning import make_plan
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 from scipy.stats import spearmanr
 
-from stvs_sim.case import DEFAULT_MOTORS
+from stvs_sim.case.load import DEFAULT_MOTORS
 from stvs_sim.dataset import Status
-from stvs_sim.engines import compiled
+from stvs_sim.engines.compiled import engine as compiled
 
 NO_FAULT = "fault.reactance=1e9"
 

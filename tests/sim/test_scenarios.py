@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from stvs_sim.scenarios import solar_output, wind_output
+from stvs_sim.scenarios.sampling import solar_output, wind_output
 
 
 @settings(max_examples=15)

@@ -15,11 +15,12 @@ import psutil
 import pytest
 import xarray as xr
 
-from stvs_sim import StvsError, load_case, open_dataset, runner, simulate, workers
+from stvs_sim import StvsError, load_case, open_dataset, simulate
 from stvs_sim.dataset import Status, blocks
-from stvs_sim.grid.readers import read_grid
 from stvs_sim.plan import Plan
 from stvs_sim.planning import make_plan
+from stvs_sim.readers import read_grid
+from stvs_sim.sweeps import runner, workers
 
 SHORT = ("sweep.duration=0.1", "sweep.step=0.01", 'sweep.record=["rotor_speed"]')
 LONG_SWEEP = 52_000  # enough batches for worker processes

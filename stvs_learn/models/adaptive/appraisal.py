@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stvs_learn.labels import Label
+from stvs_learn.labelling.rule import Label
 from stvs_learn.metrics import Metrics, score
 from stvs_learn.models.adaptive.stopping import HIGHEST_ALARM, Rule
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stvs_learn.examples import Examples
-from stvs_learn.measurement import Measurement
+from stvs_learn.data.labelled_runs import LabelledRuns
+from stvs_learn.data.measurement import Measurement
+from stvs_learn.data.spec import ModelSpec
 from stvs_learn.models.adaptive.modes import Modes
-from stvs_learn.models.spec import ModelSpec
 from stvs_learn.windows import cut_window, frame_count
 
 FEED_RATES = (25, 30, 50, 60)  # frames a second
@@ -30,7 +30,7 @@ class Views(NamedTuple):
 
 
 def random_views(
-    examples: Examples,
+    examples: LabelledRuns,
     spec: ModelSpec,
     modes: Modes,
     rng: np.random.Generator,
@@ -69,7 +69,7 @@ def sources(spec: ModelSpec) -> list[tuple[float, Measurement]]:
 
 
 def resampled(
-    examples: Examples,
+    examples: LabelledRuns,
     spec: ModelSpec,
     frames: int,
     rate: float,
@@ -89,7 +89,7 @@ def resampled(
 
 
 def _from_random_source(
-    examples: Examples, spec: ModelSpec, frames: int, most_noise: float, rng: np.random.Generator
+    examples: LabelledRuns, spec: ModelSpec, frames: int, most_noise: float, rng: np.random.Generator
 ) -> np.ndarray:
     feed = rng.random() < max(_FEED, spec.measurement.feed_share)
     noise = np.exp(rng.uniform(*np.log([LEAST_NOISE, most_noise]))) * (rng.random() < _NOISE)

@@ -8,20 +8,22 @@ import xarray as xr
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from stvs_learn.examples import Examples
-from stvs_learn.labels import Label
+from stvs_learn.data.labelled_runs import LabelledRuns
+from stvs_learn.labelling.rule import Label
 from stvs_learn.models.adaptive.stopping import runs_needed
 
 MOST_TUNING_RUNS = 4000
 
 
 class Parts(NamedTuple):
-    training: Examples
-    tuning: Examples  # sets the temperature and the novelty limits
-    calibration: Examples  # unstable runs, which set the alarm level and nothing else
+    training: LabelledRuns
+    tuning: LabelledRuns  # sets the temperature and the novelty limits
+    calibration: LabelledRuns  # unstable runs, which set the alarm level and nothing else
 
 
-def hold_out(training: Examples, validation: Examples, tolerance: float, rng: np.random.Generator) -> Parts:
+def hold_out(
+    training: LabelledRuns, validation: LabelledRuns, tolerance: float, rng: np.random.Generator
+) -> Parts:
     """Calibration takes the unstable runs of `validation`, and up to a third of those of `training`.
 
     With just the runs that the bound needs, the alarm level would be the very lowest of theirs, and would
@@ -36,13 +38,13 @@ def hold_out(training: Examples, validation: Examples, tolerance: float, rng: np
     return Parts(training[kept], training[tuning], unstable_of(validation, training[moved]))
 
 
-def unstable_of(*parts: Examples) -> Examples:
+def unstable_of(*parts: LabelledRuns) -> LabelledRuns:
     """The unstable runs of some parts of one set of examples."""
     joined = replace(parts[0], table=xr.concat([part.table for part in parts], "run"))
     return joined[joined.labels == Label.UNSTABLE]
 
 
-def marks(runs: Examples) -> np.ndarray:
+def marks(runs: LabelledRuns) -> np.ndarray:
     """A number for each run, by which a model knows the runs that it has seen."""
     return np.ascontiguousarray(runs.table.digest.values).view("<u8")[::2]
 

@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
-from stvs_learn.examples import Examples
+from stvs_learn.data.labelled_runs import LabelledRuns
+from stvs_learn.data.spec import ModelSpec
 from stvs_learn.models.adaptive import network
 from stvs_learn.models.adaptive.conditions import Views, random_views
 from stvs_learn.models.adaptive.modes import Modes
@@ -19,7 +20,6 @@ from stvs_learn.models.adaptive.network import Outputs
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import Arrays, History
 from stvs_learn.models.side_targets import side_error, side_targets
-from stvs_learn.models.spec import ModelSpec
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def learn(
     weights: Arrays,
     modes: Modes,
     spec: ModelSpec,
-    training: Examples,
+    training: LabelledRuns,
     checks: Views,
     epochs: int,
     learning_rate: float,
@@ -92,7 +92,7 @@ def learn(
 
 
 def _draw_rounds(
-    training: Examples,
+    training: LabelledRuns,
     spec: ModelSpec,
     modes: Modes,
     squared_error: np.ndarray,
@@ -154,7 +154,7 @@ def _score(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return losses, logits.argmax(axis=1) == labels
 
 
-def _targets(examples: Examples, spec: ModelSpec) -> list[np.ndarray]:
+def _targets(examples: LabelledRuns, spec: ModelSpec) -> list[np.ndarray]:
     """The labels, the side targets, the severity and the lateness of each bus."""
     times = np.nan_to_num(examples.table.bus_recovery_time.values, nan=_NEVER).clip(max=_NEVER)
     targets = (

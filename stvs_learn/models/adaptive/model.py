@@ -8,9 +8,10 @@ import numpy as np
 import xarray as xr
 from scipy.special import softmax
 
-from stvs_learn.examples import Examples
-from stvs_learn.labels import CLASS_NAMES, Label
-from stvs_learn.measurement import Measurement
+from stvs_learn.data.labelled_runs import LabelledRuns
+from stvs_learn.data.measurement import Measurement
+from stvs_learn.data.spec import ModelSpec, Recipe
+from stvs_learn.labelling.rule import CLASS_NAMES, Label
 from stvs_learn.metrics import Metrics
 from stvs_learn.models.adaptive import appraisal, conditions, network, stopping
 from stvs_learn.models.adaptive.held_out import Parts, fit_temperature, hold_out, marks, unstable_of
@@ -18,7 +19,6 @@ from stvs_learn.models.adaptive.modes import KEPT_ROWS, Modes, fit_modes, same_g
 from stvs_learn.models.adaptive.novelty import MOST_NOISE, evidence, fit_novelty, novelty
 from stvs_learn.models.adaptive.stopping import WAIT, Rule
 from stvs_learn.models.base import Arrays, Model
-from stvs_learn.models.spec import ModelSpec, Recipe
 from stvs_learn.models.verdict import HIGHEST_VOLTAGE, PLAUSIBLE_PREFAULT, Verdict, doubt_about
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class AdaptiveModel(Model):
         self.miss_bound = stopping.miss_bound(len(levels), self.tolerance)
 
     @classmethod
-    def train(cls, spec: ModelSpec, training: Examples, validation: Examples, recipe: Recipe) -> Self:
+    def train(cls, spec: ModelSpec, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         rng = np.random.default_rng(recipe.seed)
         spec = spec.replace(hyperparameters={"units": UNITS} | spec.hyperparameters)
         parts = hold_out(training, validation, spec.miss_tolerance or MISS_TOLERANCE, rng)
@@ -75,7 +75,7 @@ class AdaptiveModel(Model):
         epochs = int(np.clip(RUNS_SEEN / len(training), FEWEST_EPOCHS, MOST_EPOCHS))
         return model._learn(parts, recipe.epochs or epochs, LEARNING_RATE, rng)
 
-    def adapt(self, training: Examples, validation: Examples, recipe: Recipe) -> Self:
+    def adapt(self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         rng = np.random.default_rng(recipe.seed)
         if recipe.epochs == 0:
             return self._calibrated(unstable_of(training, validation), rng)
@@ -125,7 +125,7 @@ class AdaptiveModel(Model):
             paths[step.windows, step.frames - 1] = step.chances
         return paths
 
-    def appraise(self, test: Examples, seed: int) -> Metrics:
+    def appraise(self, test: LabelledRuns, seed: int) -> Metrics:
         rng, some = np.random.default_rng(seed), test.at_most(APPRAISED_RUNS, seed)
         paths = self._measured_paths(some, *conditions.sources(self.spec)[0], rng)
         committed = paths[np.arange(len(paths)), self.rule.follow(paths)[1]]
@@ -162,7 +162,7 @@ class AdaptiveModel(Model):
         model.history = history
         return model
 
-    def _calibrated(self, unstable: Examples, rng: np.random.Generator) -> Self:
+    def _calibrated(self, unstable: LabelledRuns, rng: np.random.Generator) -> Self:
         unseen = unstable[~np.isin(marks(unstable), self.arrays["seen"])]
         levels = [
             stopping.miss_levels(self._measured_paths(unseen, *source, rng, Rule(alarm=0.0)))
@@ -174,7 +174,7 @@ class AdaptiveModel(Model):
 
     def _measured_paths(
         self,
-        runs: Examples,
+        runs: LabelledRuns,
         rate: float,
         measurement: Measurement,
         rng: np.random.Generator,

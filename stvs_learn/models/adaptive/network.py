@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stvs_learn.labels import CLASS_NAMES
+from stvs_learn.labelling.rule import CLASS_NAMES
 from stvs_learn.models.base import Arrays
 from stvs_learn.models.side_targets import SIDE_TARGETS
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stvs_learn.labels import Label
+from stvs_learn.labelling.rule import Label
 from stvs_learn.models.adaptive.modes import NOISE_LEVELS, Modes, same_gaps
 from stvs_learn.models.base import Arrays
 

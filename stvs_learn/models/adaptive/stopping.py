@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import binom
 
-from stvs_learn.labels import Label
+from stvs_learn.labelling.rule import Label
 
 CONFIDENCE = 0.99
 DANGER_SHARE = 0.1

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from stvs_learn.online.c37118.configuration import Configuration
-from stvs_learn.online.c37118.data import Layout, Status
+from stvs_learn.online.c37118.data import Layout, StatusWord
 from stvs_learn.online.c37118.frames import MAX_FRAME_BYTES, Command, Frame, FrameError, Kind, Splitter
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ class _Conversation:
         if len(frame.body) == layout.size:
             reading = layout.decode(frame.body)
             # The 2005 edition raises the flag after a change, and the 2011 one lowers it: follow both.
-            flags = (reading.status & int(Status.CONFIGURATION_CHANGE)).tobytes()
+            flags = (reading.status & int(StatusWord.CONFIGURATION_CHANGE)).tobytes()
             if self._change_flags in (None, flags):
                 self._change_flags = flags
                 seconds = frame.second + frame.fraction / configuration.time_base

@@ -14,7 +14,7 @@ _RADIANS_PER_COUNT = 1e-4
 _UNITS_PER_STEP = 1e-5
 
 
-class Status(IntFlag):
+class StatusWord(IntFlag):
     """The bits of a PMU's STAT word that bear on assessment."""
 
     CONFIGURATION_CHANGE = 0x0400
@@ -24,7 +24,7 @@ class Status(IntFlag):
 
 
 # The value is wrong, or was not measured at the frame's time.
-UNUSABLE = Status.DATA_ERROR | Status.CLOCK_UNSYNCHRONISED | Status.SORTED_BY_ARRIVAL
+UNUSABLE = StatusWord.DATA_ERROR | StatusWord.CLOCK_UNSYNCHRONISED | StatusWord.SORTED_BY_ARRIVAL
 
 
 @dataclass(frozen=True)

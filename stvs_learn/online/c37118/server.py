@@ -11,7 +11,7 @@ from typing import Self
 
 from stvs_learn.online.c37118.configuration import Configuration
 from stvs_learn.online.c37118.frames import Command, Frame, FrameError, Kind, Splitter
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ import pandas as pd
 
 from stvs_learn.online.channel_map import NO_MAP, ChannelMap
 from stvs_learn.online.history import RATES
-from stvs_learn.online.recordings.table import Table
+from stvs_learn.online.recordings.table import CsvRecording
 from stvs_learn.online.recordings.waveforms import Comtrade
-from stvs_learn.online.wiring import Wiring, list_buses
-from stvs_sim.errors import StvsError
+from stvs_learn.online.wiring import BusChannels, list_buses
+from stvs_sim.common.errors import StvsError
 
 MAX_RECORDING_BYTES = 2_000_000_000  # a day of 39 buses at 60 frames a second takes 1.5e9
 _LEVEL_FRAMES = 10_000  # enough to tell a channel's typical level
@@ -59,8 +59,8 @@ def read_recording(
     for part in parts or [path]:
         if part.stat().st_size > MAX_RECORDING_BYTES:
             raise StvsError(f"{part} is over the limit of {MAX_RECORDING_BYTES:,} bytes. Split it by time.")
-    source = Comtrade(*parts) if parts else Table(path, channel_map.time)
-    wiring = Wiring(str(path), source.channels, channel_map, buses)
+    source = Comtrade(*parts) if parts else CsvRecording(path, channel_map.time)
+    wiring = BusChannels(str(path), source.channels, channel_map, buses)
     time, values, start = source.read(wiring.columns)
     if len(time) < 2:
         raise StvsError(f"{path} has under two frames, which is too short to hold an event.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stvs_learn.online.channels import comparable
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 MAX_HEADER_LINES = 200
 MAX_COLUMNS = 20_000

@@ -14,7 +14,7 @@ from stvs_learn.online.channels import describe
 from stvs_learn.online.history import MAX_STEP_BACK
 from stvs_learn.online.recordings import timestamps
 from stvs_learn.online.recordings.header import MAX_HEADER_LINES, find_header, seconds_per_unit
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _TOLERATED_SHARE = 0.05  # of rows with no time, or with another row's time
 _TOLERATED_ROWS = 4  # however short the table: a footer, or a simulator's two rows at a switching instant
 
 
-class Table:
+class CsvRecording:
     def __init__(self, path: Path, time_name: str | None = None) -> None:
         self._path = path
         with self._open() as file:

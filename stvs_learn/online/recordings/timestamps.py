@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 _ISO = "ISO 8601, as in 2024-01-31T12:00:00.020"
 _DAY = 86_400.0

@@ -10,7 +10,7 @@ import comtrade
 import numpy as np
 
 from stvs_learn.online.channels import Channel, Unit, describe
-from stvs_sim.errors import StvsError
+from stvs_sim.common.errors import StvsError
 
 MAGNITUDE_RATE = 240  # frames a second: twice the fastest PMU, so that any model can be served
 _MIN_SAMPLES_A_CYCLE = 4

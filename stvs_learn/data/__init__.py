@@ -1,0 +1,1 @@
+"""From labelled runs to the windows that a model learns from."""

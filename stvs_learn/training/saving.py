@@ -1,0 +1,68 @@
+"""Writing labels and trained models, with their plots, without costing the user a file."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import xarray as xr
+
+from stvs_learn.labelling.rule import LABEL_VARIABLES, typical_runs
+from stvs_learn.models import folder as layout
+from stvs_learn.report import plots
+from stvs_sim.common.errors import StvsError
+from stvs_sim.common.files import replacing
+from stvs_sim.dataset import FORMAT_VERSION
+
+if TYPE_CHECKING:  # labelling need not wait for scikit-learn
+    from stvs_learn.training.fitting import Fitted
+
+
+def holds_labels(path: Path) -> bool:
+    """Whether `path` is a file that `save_labels` wrote."""
+    try:
+        with xr.open_dataset(path, engine="netcdf4", decode_cf=False) as stored:
+            return "label_rule" in stored.attrs and set(stored.data_vars) == set(LABEL_VARIABLES)
+    except (OSError, RuntimeError, ValueError):
+        return False
+
+
+def check_labels_destination(path: Path, dataset: Path, overwrite: bool) -> None:
+    """Earlier labels are replaced freely, since a few seconds make them again. Nothing else is."""
+    if path.is_dir() or path.suffix.lower() == ".png":
+        raise StvsError(f"--out {path} must name a netCDF file, such as labels.nc.")
+    if path.exists() and path.samefile(dataset):
+        raise StvsError(f"--out {path} is the dataset itself. Labels go in a file of their own.")
+    if not overwrite and not holds_labels(path):
+        for file in (path, path.with_suffix(".png")):
+            if file.exists():
+                raise StvsError(
+                    f"{file} exists, and is not from labelling. Add --overwrite, or change --out."
+                )
+
+
+def save_labels(labelled: xr.Dataset, path: Path) -> Path:
+    """Write the label variables to `path`, and the plot of examples beside it. Gives the plot's path."""
+    labels = labelled[list(LABEL_VARIABLES)].drop_encoding().assign_attrs(format_version=FORMAT_VERSION)
+    with replacing(path) as scratch:
+        try:
+            labels.to_netcdf(scratch, engine="netcdf4", encoding={"bus_recovery_time": {"zlib": True}})
+        except RuntimeError as error:  # how the netCDF library reports a full disk
+            raise StvsError(f"{path} could not be written ({error}). Is the disk full?") from error
+    with replacing(plot := path.with_suffix(".png")) as scratch:
+        plots.trajectories(typical_runs(labelled)).savefig(scratch, format="png")
+    return plot
+
+
+def save_model(fitted: "Fitted", folder: str | PathLike[str], overwrite: bool = False) -> None:
+    """Write a model with its metrics and plots. Nothing changes until every file is written."""
+    with layout.replacing_folder(Path(folder), overwrite) as scratch:
+        layout.write_model(fitted.model, scratch)
+        (scratch / layout.METRICS).write_text(json.dumps(fitted.metrics, indent=1) + "\n", encoding="utf-8")
+        matrix = plots.confusion_matrices({fitted.model.spec.name: fitted.metrics["confusion"]})
+        matrix.savefig(scratch / layout.CONFUSION_PLOT)
+        if fitted.model.history:
+            history = pd.DataFrame(fitted.model.history)
+            history.to_csv(scratch / layout.HISTORY, index=False)
+            plots.learning_curves({fitted.model.spec.name: history}).savefig(scratch / layout.LEARNING_PLOT)

@@ -1,0 +1,260 @@
+"""A plant's differential equations and injections, as explicit functions of its states and bus voltages."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from andes.core import discrete, service
+
+from stvs_sim.andes_adapter.initial import InitialPlant, InitialScope
+from stvs_sim.andes_adapter.scope import Scope, Unsupported, is_zero
+from stvs_sim.symbolic.algebra import Value, atan2, cos, lift, parse, sin, where
+from stvs_sim.symbolic.graph import ZERO, Node, apply, substitute, symbol, symbols_in
+from stvs_sim.symbolic.solve import Solver
+
+NEWTON_ITERATIONS = 3
+STEP = symbol("step")  # s
+
+
+@dataclass
+class State:
+    node: Node
+    start: Node
+    rate: Node  # 1/s
+    limits: list[tuple[Node, int]]  # anti-windup: the bound, and -1 for a lower or 1 for an upper one
+    stiff_with: tuple[Node, ...]  # the states that its model asks to have stepped implicitly with it
+
+
+@dataclass
+class Memory:
+    """A value carried from one step to the next."""
+
+    node: Node
+    start: Node
+    update: Node
+
+
+@dataclass
+class Port:
+    magnitude: Node
+    cosine: Node
+    sine: Node
+
+
+@dataclass
+class Injection:
+    """A unit's current into its bus: `source - admittance V`, where the source may depend on V too."""
+
+    member: int
+    port: int
+    source: Value
+    admittance: Value = field(default_factory=lambda: lift(0))
+
+
+class PlantDynamics:
+    """Traces the equations of a family, and solves the algebraic ones. `explicit` applies the solution."""
+
+    def __init__(self, initial: InitialPlant) -> None:
+        self.initial = initial
+        self.ports = [
+            Port(*(symbol(f"{name}{port}") for name in ("v", "cos_a", "sin_a")))
+            for port in range(initial.family.ports.shape[1])
+        ]
+        self.memories: list[Memory] = []
+        self._angles: dict[int, Value] = {}
+        self.scopes = [DynamicScope(self, scope) for scope in initial.scopes]
+        self._starts = {
+            node: scope.initial[name].re for scope in self.scopes for name, node in scope.variables.items()
+        }
+
+        equations, powers = self._collect_equations()
+        self.states = self._separate_states(equations)
+        self.injections = [self._injection(member, port, power) for (member, port), power in powers.items()]
+        self._held: dict[Node, Node] = {}
+        solver = Solver(self._last_value, is_zero, NEWTON_ITERATIONS)
+        self._solution = solver.solve({unknown: equation.re for unknown, equation in equations.items()})
+
+        for state in self.states:
+            state.rate = self.explicit(state.rate).re
+            state.limits = [(self.explicit(bound).re, sign) for bound, sign in state.limits]
+        for memory in self.memories:
+            memory.update = self.explicit(memory.update).re
+        for injection in self.injections:
+            injection.source, injection.admittance = map(
+                self.explicit, (injection.source, injection.admittance)
+            )
+
+    def explicit(self, value: Value | Node) -> Value:
+        value = lift(value)
+        return Value(*substitute((value.re, value.im), self._solution))
+
+    def remember(self, name: str, start: Value) -> Memory:
+        """A new memory, whose `update` the caller sets."""
+        node = symbol(name)
+        self.memories.append(Memory(node, start.re, node))
+        return self.memories[-1]
+
+    def angle(self, port: int) -> Value:
+        """A bus's angle. It is followed through whole turns, which costs nothing where only its sine and
+        cosine are used."""
+        if port not in self._angles:
+            bus = self.ports[port]
+            last = self.remember(f"last_a{port}", self.initial.input("a", port))
+            turn = Value(bus.cosine, bus.sine) * (cos(last.node) - 1j * sin(last.node))
+            last.update = (atan2(turn.im, turn.re) + last.node).re
+            self._angles[port] = lift(apply("angle", last.update, bus.cosine, bus.sine))
+        return self._angles[port]
+
+    def _collect_equations(self) -> tuple[dict[Node, Value], dict[tuple[int, int], Value]]:
+        """Each variable's equation, with the terms that other members add, and each unit's power drawn."""
+        equations: dict[Node, Value] = defaultdict(lambda: lift(0))
+        powers: dict[tuple[int, int], Value] = defaultdict(lambda: lift(0))
+        for index, scope in enumerate(self.scopes):
+            for name, variable in scope.model.cache.all_vars.items():
+                target = scope.member.targets.get(name)
+                if target is None:
+                    equations[scope.variables[name]] += parse(variable.e_str or 0, scope)
+                elif not variable.e_str or target.kind == "nothing":
+                    continue
+                elif target.kind == "member":
+                    equations[self.scopes[target.number].variables[target.name]] += parse(
+                        variable.e_str, scope
+                    )
+                elif target.kind == "port" and scope.member.unit is not None:
+                    powers[index, target.number] += parse(variable.e_str, scope) * (
+                        1j if target.name == "v" else 1
+                    )
+                else:
+                    raise Unsupported(f"its term in the equation of {variable.model}.{variable.src}")
+        return dict(equations), powers
+
+    def _separate_states(self, equations: dict[Node, Value]) -> list[State]:
+        """Take the states out of `equations`. One with no time constant is algebraic, and stays."""
+        states: dict[Node, State] = {}
+        instant = []
+        for scope in self.scopes:
+            for name, variable in scope.model.states.items():
+                node = scope.variables[name]
+                lag = lift(1) if variable.t_const is None else scope.of(variable.t_const)
+                if is_zero(lag.re):
+                    instant.append(node)
+                    equations[node] = scope.clamp(variable, equations[node])
+                    continue
+                rate = scope.limit_rate(variable, equations.pop(node)) / lag
+                stiff = getattr(scope.model, "stiff_states", ())
+                partners = tuple(scope.variables[other] for other in stiff) if name in stiff else ()
+                states[node] = State(node, self._starts[node], rate.re, scope.anti_windup(variable), partners)
+        # In a second-order lag with no time constants, the equation of the output's rate sets the output.
+        for node in instant:
+            output = next((state.node for state in states.values() if state.rate is node), None)
+            if output is not None and node not in symbols_in(equations[node].re):
+                del states[output]
+                equations[output], equations[node] = equations[node], lift(node)
+        return list(states.values())
+
+    def _injection(self, member: int, port: int, drawn: Value) -> Injection:
+        scope, bus = self.scopes[member], self.ports[port]
+        if hasattr(scope.model, "norton"):
+            g, b, real, imag = (parse(term, scope) for term in scope.model.norton)
+            return Injection(member, port, real + 1j * imag, g + 1j * b)
+        current = Value(drawn.re, apply("neg", drawn.im)) * Value(bus.cosine, bus.sine) / bus.magnitude
+        return Injection(member, port, -current)
+
+    def _last_value(self, unknown: Node) -> Node:
+        if unknown not in self._held:
+            memory = self.remember(f"last_{unknown.name}", lift(self._starts[unknown]))
+            memory.update, self._held[unknown] = unknown, memory.node
+        return self._held[unknown]
+
+
+class DynamicScope(Scope):
+    def __init__(self, plant: PlantDynamics, initial: InitialScope) -> None:
+        super().__init__(initial.member)
+        self.plant, self.initial = plant, initial
+        self.prefix = f"{self.model.class_name.lower()}{initial.index}"
+        self.variables = {name: symbol(f"{self.prefix}_{name}") for name in self.model.cache.vars_int}
+        flags = self.model.flags
+        if flags.f_num or flags.g_num or flags.s_num or flags.sv_num or flags.pflow:
+            raise Unsupported("NumPy code or a part in the power flow")
+
+    def constant(self, name: str, item: Any) -> Value:
+        return self.initial[name]
+
+    def resolve(self, name: str, item: Any) -> Value:
+        if name in self.variables:
+            return lift(self.variables[name])
+        if name in self.model.cache.vars_ext:
+            target = self.member.targets[name]
+            if target.kind == "member":
+                return self.plant.scopes[target.number][target.name]
+            if target.kind == "port":
+                return (
+                    lift(self.plant.ports[target.number].magnitude)
+                    if target.name == "v"
+                    else self.plant.angle(target.number)
+                )
+            return self[target.name.rstrip("12")] if self.model.class_name == "REPCA1" else lift(0)
+        if isinstance(item, service.EventFlag):
+            return self.of(item.u)
+        if isinstance(item, service.VarHold):
+            held = self.plant.remember(f"{self.prefix}_{name}", self.initial[name])
+            held.update = where(self.of(item.hold), held.node, self.of(item.u)).re
+            return lift(held.update)
+        if isinstance(item, service.ExtendedEvent):
+            return self._extended_event(name, item)
+        if isinstance(item, service.VarService):
+            if item.v_str is None:
+                raise Unsupported(f"the service {name}")
+            return self.initial.widen(name, parse(item.v_str, self))
+        return self.initial[name]
+
+    def _extended_event(self, name: str, item: Any) -> Value:
+        event, extension = self.of(item.u), self.of(item.t_ext)
+        lingering = lift(0)
+        if extension.re is not ZERO:
+            left = self.plant.remember(f"{self.prefix}_{name}_left", lift(0))
+            left.update = where(event, extension, lift(left.node) - STEP).re
+            lingering = (lift(left.node) > 0) & (1 - event)
+        return lingering if item.extend_only else event | lingering
+
+    def flag(self, component: Any, flag: str) -> Value:
+        if not isinstance(component, discrete.Derivative):
+            return super().flag(component, flag)
+        last = self.plant.remember(f"{self.prefix}_{component.name}_input", self.initial.of(component.u))
+        step = self.plant.remember(f"{self.prefix}_{component.name}_step", lift(1))
+        last.update, step.update = self.of(component.u).re, STEP
+        return (self.of(component.u) - last.node) / step.node
+
+    def _attached(self, state: Any, kind: Any) -> list[Any]:
+        return [item for item in self.model.discrete.values() if isinstance(item, kind) and item.u is state]
+
+    def anti_windup(self, state: Any) -> list[tuple[Node, int]]:
+        return [
+            (bound.re, sign)
+            for limiter in self._attached(state, discrete.AntiWindup)
+            for bound, sign in zip(self.bounds(limiter), (-1, 1), strict=True)
+            if bound is not None
+        ]
+
+    def limit_rate(self, state: Any, drive: Value) -> Value:
+        """`drive`, which is T dx/dt, within the state's rate limits."""
+        for limiter in self._attached(state, discrete.RateLimiter):
+            for side, sign in (("lower", -1), ("upper", 1)):
+                if not getattr(limiter, f"rate_no_{side}"):
+                    bound, condition = (
+                        self.of(getattr(limiter, f"rate_{side}")),
+                        getattr(limiter, f"rate_{side}_cond"),
+                    )
+                    applies = 1 if condition is None or condition.v is None else self.of(condition)
+                    drive = where((sign * drive > sign * bound) & applies, bound, drive)
+        return drive
+
+    def clamp(self, state: Any, equation: Value) -> Value:
+        """The equation of a lag with no time constant, whose output must still keep within its limits."""
+        for limiter in self._attached(state, discrete.AntiWindup):
+            own = self.variables[state.name]
+            free = lift(Solver(lambda unknown: unknown, is_zero, 1).solve({own: equation.re})[own])
+            for violated, bound in zip(self.violations(limiter, free), self.bounds(limiter), strict=True):
+                free = free if bound is None else where(violated, bound, free)
+            equation = free - own
+        return equation

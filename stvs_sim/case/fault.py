@@ -1,0 +1,37 @@
+"""[fault]: the faults that a sweep draws, when the case lists no contingencies."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from stvs_sim.case.values import Count, FractionRange, Interval, NonNegative, Positive
+from stvs_sim.common.validation import Table
+
+_Clearing = Annotated[Positive, Field(le=5)]
+
+
+class Fault(Table):
+    lines: Literal["all"] | tuple[str, ...] = "all"
+    buses: Literal["all"] | tuple[Count, ...] = ()
+    location: FractionRange = (0.0, 0.8)
+    duration: Interval[_Clearing] = (0.1, 0.1)  # s
+    resistance: Interval[NonNegative] = (0.0, 0.0)  # pu on the system base
+    reactance: Interval[NonNegative] = (1e-4, 1e-4)
+    trip_line: StrictBool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _buses_replace_lines(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("buses") and given.get("lines", "all") == "all":
+            return given | {"lines": ()}
+        return given
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if not self.lines and not self.buses:
+            raise ValueError("there is nothing to fault: list lines or buses")
+        if self.trip_line and self.buses:
+            raise ValueError("trip_line needs line faults: for one at a bus, list lines with location = 0")
+        if max(self.resistance[0], self.reactance[0]) < 1e-6:
+            raise ValueError("the fault's impedance must be at least 1e-6 pu: reactance = 1e-4 is bolted")
+        return self

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, validation, files, the cache and the plumbing of commands."""

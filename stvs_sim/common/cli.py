@@ -1,0 +1,27 @@
+"""What every command shares: argument parsing, logs on standard error, and exit codes."""
+
+import logging
+import sys
+from collections.abc import Callable
+
+import typer
+
+from stvs_sim.common.errors import StvsError
+
+USER_MISTAKE = 2
+
+
+def run(command: Callable[..., None]) -> None:
+    """Run `command` as this process's program. A user's mistake exits 2 with no traceback."""
+    for package in ("stvs_sim", "stvs_learn"):
+        logger = logging.getLogger(package)
+        logger.addHandler(logging.StreamHandler())
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.command()(command)
+    try:
+        app()
+    except (StvsError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(USER_MISTAKE)

@@ -1,0 +1,1 @@
+"""The default engine: generated kernels step many scenarios at once."""

@@ -1,0 +1,1 @@
+"""The reference engine: ANDES's own solver, one scenario at a time."""

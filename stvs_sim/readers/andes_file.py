@@ -1,0 +1,268 @@
+"""ANDES workbooks and JSON files. ANDES fills in their defaults, and their dynamic records pass unchanged."""
+
+import cmath
+import logging
+import math
+from collections import Counter
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from stvs_sim.common.errors import StvsError
+from stvs_sim.grid.records import Record
+from stvs_sim.readers.consent import Consent
+from stvs_sim.readers.equipment import Branch, Bus, Dynamics, Equipment, Generator, Load, Shunt
+
+_NETWORK_GROUPS = ("ACNode", "ACLine", "ACShort", "StaticGen", "StaticLoad", "StaticShunt")
+_SOURCE_GROUPS = ("SynGen", "RenGen")
+_CONTROLLER_GROUPS = (
+    "Exciter", "TurbineGov", "PSS", "VoltComp",
+    "RenExciter", "RenPlant", "RenGovernor", "RenAerodynamics", "RenPitch", "RenTorque",
+)  # fmt: skip
+_METER_GROUPS = ("FreqMeasurement", "PLL")  # these matter only where a controller reads them
+_INERT_GROUPS = ("Collection", "Information", "OutputSelect", "Calculation", "PhasorMeasurement")
+# ANDES would make these up.
+_REQUIRED = {"Bus": ("idx", "Vn"), "Line": ("bus1", "bus2", "x"), "Jumper": ("bus1", "bus2")}
+_REASONS = {
+    "TimedEvent": "[fault] says what happens and when",
+    "DataSeries": "[fault] says what happens and when",
+    "DynLoad": "[load] says how loads behave",
+    "Motor": "its demand is left out too. Make it a PQ load, and describe it under [load.motors]",
+}
+
+
+class AndesFile:
+    def __init__(self, path: Path, tables: Any, consent: Consent) -> None:
+        import andes
+
+        logging.getLogger("andes").addHandler(logging.NullHandler())
+        if not isinstance(tables, dict) or "Bus" not in tables:
+            raise StvsError(
+                f"{path} is neither an ANDES case, which has a Bus table, nor a pandapower network."
+            )
+        self.path = path
+        self.system = andes.System(default_config=True, no_undill=True, no_output=True)
+        self.settings: dict[tuple[str, str], Any] = {}
+        self.records: dict[str, list[Record]] = {}  # by model: those switched on, with every parameter
+        self.units: dict[tuple[str, Any], Generator] = {}  # by the group and idx of the machine or converter
+        for name, rows in tables.items():
+            self._load(name.strip(), rows, consent)
+        self.has_dynamics = bool(self._in_groups(_SOURCE_GROUPS))
+        self.equipment = self._read_network()
+        self._account_for_the_rest(consent)
+
+    @classmethod
+    def from_workbook(cls, path: Path, consent: Consent) -> "AndesFile":
+        import pandas
+
+        try:
+            sheets = pandas.read_excel(path, sheet_name=None, engine="openpyxl")
+        except Exception as error:
+            raise StvsError(f"{path} cannot be read as an Excel workbook: {error}") from error
+        return cls(
+            path,
+            {name: sheet.to_dict("records") for name, sheet in sheets.items()},
+            consent,
+        )
+
+    def _load(self, name: str, rows: Any, consent: Consent) -> None:
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise StvsError(f"{self.path}: {name} must be a list of records.")
+        if name == "_config":
+            self.settings = {(row.get("section"), row.get("key")): row.get("value") for row in rows}
+        if name == "_config" or not rows:
+            return
+        if (model := (self.system.models | self.system.model_aliases).get(name)) is None:
+            nearest = "".join(
+                f", but it has {other}" for other in get_close_matches(name, self.system.models, 1)
+            )
+            consent.drop(name, "a table", f"ANDES has no such model{nearest}")
+            return
+        simulated = model.group in _NETWORK_GROUPS + _SOURCE_GROUPS + _CONTROLLER_GROUPS + _METER_GROUPS
+        for position, row in enumerate(rows):
+            given = {str(key).strip(): _plain(value) for key, value in row.items() if _is_given(value)}
+            where = f"{self.path}: {name}, record {position + 1}"
+            if all(key == "uid" or key.startswith("Unnamed") for key in given):
+                continue  # a row that was cleared, but for its number
+            if simulated:
+                given = self._complete(model, given, where)
+            if given.pop("u", 1):
+                self.records.setdefault(model.class_name, []).append({"idx": position + 1} | given)
+
+    def _complete(self, model: Any, given: Record, where: str) -> Record:
+        """The record with ANDES's defaults and its corrections of impossible values."""
+        by_case = {name.casefold(): name for name in model.params}
+        named = {
+            key if key in model.params else by_case.get(key.casefold()): value for key, value in given.items()
+        }
+        known = {key: value for key, value in named.items() if key}
+        if missing := [key for key in _REQUIRED.get(model.class_name, ()) if key not in known]:
+            raise StvsError(f"{where} has no {' or '.join(missing)}. A sheet's first row names its columns.")
+        for key in known.keys() & model.num_params.keys() - {"gs", "bs", "ns"}:
+            try:
+                known[key] = float(known[key])
+            except (TypeError, ValueError):
+                raise StvsError(f"{where}: {key} must be a number, but is {known[key]!r}.") from None
+        if known.get("idx") in self.system.groups[model.group].uid:
+            raise StvsError(f"{where}: the idx {known['idx']!r} is used twice.")
+        try:
+            self.system.add(model.class_name, known)
+        except (ValueError, IndexError, TypeError) as error:
+            raise StvsError(f"{where}: {error}") from error
+        own = {
+            key: param.v[-1]
+            for key, param in model.params.items()
+            if param.export and len(param.v) == model.n
+        }
+        return {key: value for key, value in own.items() if _is_given(value)}
+
+    def _in_groups(self, groups: tuple[str, ...]) -> list[tuple[Any, Record]]:
+        models = [model for group in groups for model in self.system.models.values() if model.group == group]
+        return [(model, record) for model in models for record in self.records.get(model.class_name, [])]
+
+    def _read_network(self) -> Equipment:
+        base = float(self.settings.get(("System", "mva"), 100))
+        frequencies = [record["fn"] for _, record in self._in_groups(("SynGen",))]
+        frequency = frequencies[0] if frequencies else float(self.settings.get(("System", "freq"), 60))
+        equipment = Equipment(str(self.path), base, frequency)
+        buses = self.system.Bus
+        for idx, kilovolts, magnitude, angle, on in zip(
+            buses.idx.v, buses.Vn.v, buses.v0.v, buses.a0.v, buses.u.v, strict=True
+        ):
+            if not isinstance(idx, int):
+                raise StvsError(
+                    f"{self.path}: the Bus idx {idx!r} must be a whole number, as datasets number buses."
+                )
+            equipment.buses[idx] = Bus(kilovolts, cmath.rect(magnitude, angle), bool(on))
+
+        def to_system_base(record: Record, bus: str, rated: str) -> float:
+            """The factor on an impedance."""
+            kilovolts = equipment.buses[record[bus]].kilovolts if record[bus] in equipment.buses else 1.0
+            return (record[rated] / kilovolts) ** 2 * base / record["Sn"]
+
+        for model, record in self._in_groups(("ACLine", "ACShort")):
+            branch = Branch(record["bus1"], record["bus2"], 0j, id=record["idx"])
+            if model.group == "ACLine":
+                scale = to_system_base(record, "bus1", "Vn1")
+                branch.impedance = complex(record["r"], record["x"]) * scale
+                branch.charging, near, far = (
+                    complex(record["g" + end], record["b" + end]) / scale for end in ("", "1", "2")
+                )
+                branch.tap, branch.shift, branch.is_line = (
+                    record["tap"] or 1.0,
+                    record["phi"],
+                    not record["trans"],
+                )
+                branch.end_shunts = near / branch.tap**2, far
+            equipment.branches.append(branch)
+        for _, record in self._in_groups(("StaticShunt",)):
+            admittance = complex(record["g"], record["b"]) / to_system_base(record, "bus", "Vn")
+            equipment.shunts.append(Shunt(record["bus"], admittance))
+        counts: Counter[int] = Counter()
+        for record in self.records.get("PQ", []):
+            counts[record["bus"]] += 1
+            equipment.add(
+                Load(record["bus"], str(counts[record["bus"]]), complex(record["p0"], record["q0"])), True
+            )
+        self._add_generators(equipment)
+        return equipment
+
+    def _add_generators(self, equipment: Equipment) -> None:
+        """One for each machine or converter, since several may share a static generator."""
+        for model in (self.system.PV, self.system.Slack):
+            equipment.idle |= {
+                (bus, str(id or 1).upper()) for bus, id in zip(model.bus.v, model.subidx.v, strict=True)
+            }
+        for model, static in self._in_groups(("StaticGen",)):
+            sources = [
+                (kind, each) for kind, each in self._in_groups(_SOURCE_GROUPS) if each["gen"] == static["idx"]
+            ]
+            for kind, source in sources or [(None, static)]:
+                share = source.get("gammap", 1.0)
+                generator = Generator(
+                    bus=static["bus"],
+                    id=str(static.get("subidx", 1)).upper(),
+                    power=complex(static["p0"] * share, static["q0"] * source.get("gammaq", 1.0)),
+                    set_point=static["v0"],
+                    mva=source["Sn"],
+                    pmin=static["pmin"] * share,
+                    pmax=static["pmax"] * share,
+                    is_slack=model.class_name == "Slack",
+                    impedance=complex(static["ra"], static["xs"]),
+                )
+                equipment.add(generator, True)
+                if kind is not None:
+                    self.units[kind.group, source["idx"]] = generator
+
+    def _account_for_the_rest(self, consent: Consent) -> None:
+        handled = _NETWORK_GROUPS + _SOURCE_GROUPS + _CONTROLLER_GROUPS + _METER_GROUPS + _INERT_GROUPS
+        for model, record in self._in_groups(
+            tuple(group for group in self.system.groups if group not in handled)
+        ):
+            consent.drop(
+                model.class_name, f"idx {record['idx']}", _REASONS.get(model.group, "it has no model here")
+            )
+        if any(float(self.settings.get(("PQ", key), 0)) for key in ("p2p", "p2i", "q2q", "q2i")):
+            consent.drop("load settings", "_config", _REASONS["DynLoad"])
+
+    def read_dynamics(self, consent: Consent) -> Dynamics:
+        """The records of the generators that `equipment` still has, once those have their names."""
+        dynamics = Dynamics()
+        kept: set[tuple[str, Any]] = set()
+        ignored: set[tuple[str, Any]] = set()
+        for model, record in self._in_groups(_SOURCE_GROUPS + _CONTROLLER_GROUPS):
+            name, key = model.class_name, (model.group, record["idx"])
+            record = {field: value for field, value in record.items() if field not in ("coi", "coi2")}
+            parents = {
+                (param.model, record[field])
+                for field, param in model.idx_params.items()
+                if field in record and param.model in _SOURCE_GROUPS + _CONTROLLER_GROUPS + ("StaticGen",)
+            }
+            for group, idx in parents:
+                if idx not in self.system.groups[group].uid:
+                    raise StvsError(
+                        f"{self.path}: {name} {record['idx']} refers to {group} {idx}, which is absent."
+                    )
+            generator = self.units.get(key)
+            if parents & ignored:
+                consent.drop(name, f"idx {record['idx']}", "what it acts on is ignored", implied=True)
+                ignored.add(key)
+            elif not (generator and generator.name) and not parents <= kept:
+                continue  # its unit is switched off
+            elif consent.ignores(name) or name == "PLBVFU1":
+                consent.drop(name, f"idx {record['idx']}", "it replays a recording" * (name == "PLBVFU1"))
+                ignored.add(key)
+            else:
+                if generator:
+                    record |= {"gen": generator.name, "bus": generator.bus, "gammap": 1.0, "gammaq": 1.0}
+                kept.add(key)
+                dynamics.devices.setdefault(name, []).append(self._relink(model, record, dynamics))
+        return dynamics
+
+    def _relink(self, model: Any, record: Record, dynamics: Dynamics) -> Record:
+        """Refer to lines by name, and bring along the meters that the record reads."""
+        if "line" in record:
+            lines = [branch.name for branch in self.equipment.branches if branch.id == record["line"]]
+            if not lines:
+                raise StvsError(f"{self.path}: {model.class_name} {record['idx']} needs its line in service.")
+            record["line"] = lines[0]
+        read = {record[field] for field in record.keys() & {"busf", "busf2", "busroc", "pll"}}
+        for kind, meter in self._in_groups(_METER_GROUPS):
+            if meter["idx"] in read and meter not in dynamics.devices.setdefault(kind.class_name, []):
+                dynamics.devices[kind.class_name].append(meter)
+        return record
+
+
+def _is_given(value: Any) -> bool:
+    return not (
+        value is None
+        or (isinstance(value, float) and math.isnan(value))
+        or (isinstance(value, str) and not value.strip())
+    )
+
+
+def _plain(value: Any) -> Any:
+    """A whole number as an int, as which spreadsheets lose an idx."""
+    if isinstance(value, str):
+        return int(value) if value.strip().isdecimal() else value.strip()
+    return int(value) if isinstance(value, float) and value.is_integer() else value

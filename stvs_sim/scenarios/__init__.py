@@ -1,0 +1,1 @@
+"""What differs between runs: conditions, events, how they are drawn, and the dispatch."""

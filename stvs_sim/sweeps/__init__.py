@@ -1,0 +1,1 @@
+"""Whole sweeps: batches, workers, resuming and storage."""

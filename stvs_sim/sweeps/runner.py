@@ -1,0 +1,171 @@
+"""Whole sweeps: into memory, or into a file by way of batches that survive an interruption."""
+
+from __future__ import annotations
+
+import json
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from stvs_sim.case import Case
+from stvs_sim.common.errors import StvsError
+from stvs_sim.common.files import replacing
+from stvs_sim.dataset import CHUNK_SCENARIOS, assemble
+from stvs_sim.plan import Plan
+from stvs_sim.planning import make_plan
+from stvs_sim.sweeps import batch_file, storage
+from stvs_sim.sweeps.workers import Batch, Finish, run_batches
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+logger = logging.getLogger(__name__)
+
+BATCH_VALUES, MAX_BATCH = 6_000_000, 512  # recorded values; scenarios
+MAX_VALUES_IN_MEMORY = 2_000_000_000
+
+
+def simulate(
+    case: Case,
+    n: int | None = None,
+    seed: int | None = None,
+    engine: str = "compiled",
+    jobs: int | None = None,
+) -> xr.Dataset:
+    """Run `n` scenarios of `case` and return the dataset that `python -m stvs_sim.sweep` would write."""
+    return simulate_plan(make_plan(case.with_sweep(scenarios=n, seed=seed), engine), jobs)
+
+
+def simulate_plan(plan: Plan, jobs: int | None = None) -> xr.Dataset:
+    total = plan.model.case.sweep.scenarios
+    if total * plan.values_per_run > MAX_VALUES_IN_MEMORY:
+        raise StvsError(
+            f"{total:,} runs would take about {total * plan.values_per_run * 6 / 1e9:.0f} GB of memory. "
+            "Write them to a file with `python -m stvs_sim.sweep`."
+        )
+    batches = _batches(total, _batch_size(plan) if plan.engine == "compiled" else 1)
+    parts = dict(_with_progress(plan, batches, dict, jobs, None))
+    arrays = {
+        name: np.concatenate([parts[batch].pop(name) for batch in batches])
+        for name in list(parts[batches[0]])
+    }
+    return assemble(arrays, {"scenario": np.arange(total), **plan.coords}, plan.attrs)
+
+
+def write_sweep(
+    case: Case,
+    path: Path,
+    engine: str = "compiled",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Sweep `case` into `path`. Finished batches wait in `path.parts`, so a repeated call resumes."""
+    with _exclusive(path):
+        if path.is_dir() or (path.exists() and not overwrite):
+            remedy = (
+                "name a file with --out" if path.is_dir() else "pass --overwrite, or choose another --out"
+            )
+            raise StvsError(f"{path} already exists: {remedy}.")
+        plan, total = make_plan(case, engine), case.sweep.scenarios
+        batches = _batches(total, _batch_size(plan))
+        folder = _open_parts(path, plan.attrs | {"batch": batches[0][1]})
+        files = {batch: folder / f"{batch[0]}.npz" for batch in batches}
+        waiting = [batch for batch in batches if not batch_file.is_whole(files[batch])]
+        if len(waiting) < len(batches):
+            logger.info(
+                "Resuming: %d of %d batches are already done.", len(batches) - len(waiting), len(batches)
+            )
+
+        def finished() -> Iterator[tuple[int, Path]]:
+            yield from ((batch[0], files[batch]) for batch in sorted(set(batches) - set(waiting)))
+            pack = partial(batch_file.pack, total=total)
+            for batch, packed in _with_progress(plan, waiting, pack, jobs, scheduler):
+                files[batch].write_bytes(packed)  # one cut short fails its checksums, and is run again
+                yield batch[0], files[batch]
+
+        try:
+            coords = {"scenario": np.arange(total), **plan.coords}
+            storage.write_dataset(path, folder, finished(), coords, plan.attrs)
+        except (OSError, KeyboardInterrupt):
+            logger.warning(
+                "The finished batches are kept in %s. Run the same command again to resume.", folder
+            )
+            raise
+        shutil.rmtree(folder)
+
+
+def _batch_size(plan: Plan) -> int:
+    fits = min(BATCH_VALUES // plan.values_per_run, MAX_BATCH) if plan.engine == "compiled" else 0
+    return CHUNK_SCENARIOS * max(1, fits // CHUNK_SCENARIOS)
+
+
+def _batches(total: int, size: int) -> list[Batch]:
+    return [(first, min(size, total - first)) for first in range(0, total, size)]
+
+
+def _with_progress(
+    plan: Plan, batches: list[Batch], finish: Finish, jobs: int | None, scheduler: str | None
+) -> Iterator[tuple[Batch, Any]]:
+    total, console = plan.model.case.sweep.scenarios, Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(
+            "Simulating", total=total, completed=total - sum(count for _, count in batches)
+        )
+        for batch, result in run_batches(plan, batches, finish, jobs, scheduler):
+            yield batch, result
+            progress.advance(bar, batch[1])
+
+
+@contextmanager
+def _exclusive(path: Path) -> Iterator[None]:
+    """The system drops this lock when its process dies, so a killed sweep never blocks the next."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path.with_name(f".{path.name}.lock")).acquire(blocking=False)
+    except Timeout as error:
+        raise StvsError(f"Another sweep is writing {path}. Wait for it, or choose another --out.") from error
+    with lock:
+        yield
+
+
+def _open_parts(path: Path, settings: dict[str, Any]) -> Path:
+    """The folder for the batches of a sweep with `settings`. It refuses to mix them with another's."""
+    folder = path.with_name(f"{path.name}.parts")
+    manifest = folder / "sweep.json"
+    settings = _flatten(settings)
+    if any(folder.glob("*.npz")):
+        try:
+            earlier = json.loads(manifest.read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            earlier = {}
+        if changed := [key for key in settings | earlier if settings.get(key) != earlier.get(key)]:
+            raise StvsError(
+                f"{folder} holds an unfinished sweep that differs in {', '.join(changed[:6])}. "
+                "Run that sweep's command again to finish it, or delete the folder to start afresh."
+            )
+    with replacing(manifest) as scratch:
+        scratch.write_text(json.dumps(settings, indent=1), encoding="utf-8")
+    return folder
+
+
+def _flatten(settings: dict[str, Any]) -> dict[str, Any]:
+    """A dataset's attributes, with the case's keys spelt out as users know them."""
+    flat = {key: value for key, value in settings.items() if key not in ("case", "seed")}
+    for table, content in json.loads(settings["case"]).items():
+        flat |= (
+            {f"{table}.{key}": value for key, value in content.items()}
+            if isinstance(content, dict)
+            else {table: content}
+        )
+    return flat

@@ -1,0 +1,1 @@
+"""Expression graphs: arithmetic, derivatives, and solving equations."""
