@@ -38,5 +38,5 @@ def _evidence(run: xr.Dataset) -> str:
     label = Label(int(run.label)).name.lower()
     if run.status or run.lost_synchronism:
         return f"{label}: " + (f"status {int(run.status)}" if run.status else "synchronism lost")
-    lowest = run.voltage.sel(time=slice(LabelRule().settle_time, None)).min()
+    lowest = run.voltage.sel(time=slice(LabelRule().settles_at(float(run.time[-1])), None)).min()
     return f"{label}: TVSI {float(run.tvsi):.3f}, lowest late voltage {float(lowest):.4f} pu"

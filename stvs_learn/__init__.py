@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stvs_learn.data.spec import Recipe
-    from stvs_learn.labelling.rule import LabelRule, label_dataset
+    from stvs_learn.labelling.datasets import label_dataset
+    from stvs_learn.labelling.rule import LabelRule
     from stvs_learn.models import load_model
     from stvs_learn.training.fitting import adapt_model, fit_model
     from stvs_learn.training.saving import save_model
@@ -18,7 +19,7 @@ _MODULE_OF = {
     "Recipe": "data.spec",
     "adapt_model": "training.fitting",
     "fit_model": "training.fitting",
-    "label_dataset": "labelling.rule",
+    "label_dataset": "labelling.datasets",
     "load_model": "models",
     "save_model": "training.saving",
 }

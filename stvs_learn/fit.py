@@ -59,7 +59,10 @@ def main(
     name = model or (base.spec.name if base else DEFAULT_MODEL)
     out = out or _default_folder(paths[0], name, rate)
     check_destination(out, overwrite)
-    chosen_buses, chosen_rule = _parse_buses(buses), LabelRule.parse(rule or ())
+    chosen_buses, chosen_rule = (
+        _parse_buses(buses),
+        LabelRule.parse(rule or (), base.spec.rule if base else None),
+    )
     with ExitStack() as files:
         opened = [files.enter_context(open_dataset(path)) for path in paths]
         if base is None:
@@ -82,7 +85,7 @@ def main(
                 rate=(rate, base.rate),
                 buses=(chosen_buses, base.buses),
                 noise=(noise, base.spec.measurement.noise),
-                rule=(chosen_rule if rule else None, base.spec.rule),
+                rule=(chosen_rule, base.spec.rule),
                 grid_search=(grid_search, False),
             )
             base = base if miss_tolerance is None else base.tolerating(miss_tolerance)

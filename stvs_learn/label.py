@@ -22,7 +22,8 @@ def main(
 ) -> None:
     """Label each run as unstable, stable or FIDVR, print the class mix, and draw an example of each class."""
     from stvs_learn.data.paper import class_counts, grid_of
-    from stvs_learn.labelling.rule import LabelRule, label_dataset
+    from stvs_learn.labelling.datasets import label_dataset
+    from stvs_learn.labelling.rule import LabelRule
     from stvs_learn.report.text import describe_mix
     from stvs_learn.training.saving import check_labels_destination, save_labels
     from stvs_sim.dataset import open_dataset
@@ -31,7 +32,7 @@ def main(
     with open_dataset(dataset) as runs:
         check_labels_destination(out, dataset, overwrite)
         labelled = label_dataset(runs, LabelRule.parse(rule or ()))
-        mix = describe_mix(labelled.label.values, class_counts(grid_of(runs)))
+        mix = describe_mix(labelled, class_counts(grid_of(runs)))
         plot = save_labels(labelled, out)
     print(f"{mix}\nLabels: {out}\nExamples: {plot}")
 

@@ -9,7 +9,8 @@ RuleOption = Annotated[
     Option(
         "--rule",
         metavar="KEY=VALUE",
-        help="Change the label rule: deviation_floor, low_voltage, settle_time or tvsi_limit. Repeatable.",
+        help="Change the label rule: low_voltage, low_share, final_span, settle_time, longest_low, "
+        "tvsi_limit, tvsi_span or deviation_floor. Repeatable.",
     ),
 ]
 SeedOption = Annotated[int, Option(help="Fixes the split, the starting weights and the noise.")]

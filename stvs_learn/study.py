@@ -39,16 +39,18 @@ def main(
     from stvs_learn.studies.page import write_report
     from stvs_learn.studies.request import StudyRequest, choose_cases, choose_models
     from stvs_learn.studies.runner import run_study
+    from stvs_learn.studies.store import Store
 
+    out = out or Path("studies", dataset.stem)
     plan = StudyRequest(
         cases=choose_cases(cases, has_contingency=contingency is not None),
         models=choose_models(models),
         noise=noise,
         labelled_runs=labelled_runs,
-        rule=LabelRule.parse(rule or ()),
+        rule=LabelRule.parse(rule or (), Store(out).rule()),
         recipe=Recipe(seed=seed, epochs=epochs, paper=paper_recipe),
     )
-    store = run_study(dataset, contingency, plan, out or Path("studies", dataset.stem))
+    store = run_study(dataset, contingency, plan, out)
     report = write_report(store)
     print(f"{describe_results(store.table())}\nResults: {store.table_path}\nReport: {report}")
 

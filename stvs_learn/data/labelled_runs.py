@@ -14,8 +14,9 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 from stvs_learn.data.measurement import Measurement, margin, measure
 from stvs_learn.data.spec import ModelSpec
 from stvs_learn.data.window_span import check_dataset, samples_needed, span_of
+from stvs_learn.labelling.datasets import LABEL_VARIABLES, class_mix, labelled_blocks, source_of, too_short
 from stvs_learn.labelling.later_voltages import later_voltages
-from stvs_learn.labelling.rule import LABEL_VARIABLES, Label, class_mix, labelled_blocks, source_of
+from stvs_learn.labelling.rule import Label
 from stvs_sim.common.errors import StvsError
 from stvs_sim.dataset import VOLTAGE_RESOLUTION
 
@@ -141,7 +142,9 @@ def read_labelled_runs(datasets: Sequence[xr.Dataset], spec: ModelSpec) -> Label
     tables, times = [], None
     with tempfile.TemporaryFile() as scratch:
         for runs in datasets:
+            undecided = 0
             for block in labelled_blocks(runs, spec.rule):
+                undecided += int(block.undecided.sum())
                 valid = block.isel(scenario=block.label.values != Label.INVALID)
                 near = span_of(valid, spec)
                 if times is not None and not np.array_equal(times.round(6), near.time.values.round(6)):
@@ -155,6 +158,8 @@ def read_labelled_runs(datasets: Sequence[xr.Dataset], spec: ModelSpec) -> Label
                 table = near[[*LABEL_VARIABLES, "prefault_voltage"]].rename_dims(scenario="run")
                 table["outlook"] = ("run", "sketch"), later_voltages(valid, spec.rule)
                 tables.append(table.assign(digest=("run", np.array(digests, "S16"))))
+            if undecided:  # a model that never saw the slowest recoveries would call them stable
+                raise StvsError(too_short(runs, undecided))
         table = xr.concat([part.drop_indexes("scenario", errors="ignore") for part in tables], "run")
         if times is None or table.sizes["run"] == 0:
             raise StvsError(f"{source} has no valid run: see its `status`.")

@@ -1,8 +1,8 @@
 """What a model is (`ModelSpec`, saved with it) and how it is trained (`Recipe`)."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from stvs_learn.data.measurement import EXACT, Measurement
 from stvs_learn.labelling.rule import DEFAULT_RULE, LabelRule
@@ -23,6 +23,11 @@ class ModelSpec(Settings):
     rule: LabelRule = DEFAULT_RULE
     miss_tolerance: float | None = Field(default=None, ge=1e-5, le=0.2)  # of unstable runs, called stable
     hyperparameters: Hyperparameters = Field(default_factory=dict)
+
+    @field_validator("rule", mode="before")
+    @classmethod
+    def _as_stored(cls, rule: Any) -> Any:
+        return LabelRule.stored(rule) if isinstance(rule, dict) else rule
 
     @property
     def frames(self) -> int:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from stvs_learn.data.measurement import margin
 from stvs_learn.data.spec import ModelSpec
-from stvs_learn.labelling.rule import source_of
+from stvs_learn.labelling.datasets import source_of
 from stvs_sim.common.errors import StvsError
 from stvs_sim.dataset import check_schema
 

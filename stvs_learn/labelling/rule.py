@@ -1,19 +1,15 @@
-"""The label rule: is a run unstable, stable, or stable with delayed voltage recovery (FIDVR)?"""
+"""The label rule, on plain arrays: is a run unstable, stable, or slow to recover its voltage (FIDVR)?"""
 
-import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-import xarray as xr
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from stvs_sim.common.errors import StvsError, suggest
 from stvs_sim.common.validation import Settings
-from stvs_sim.dataset import Status, blocks, check_schema
-
-log = logging.getLogger(__name__)
 
 
 class Label(IntEnum):
@@ -24,43 +20,98 @@ class Label(IntEnum):
 
 
 CLASS_NAMES = ("unstable", "stable", "fidvr")  # in label order
-_ROUNDING = 1e-6  # keeps a value that is exactly on a threshold there, in float32
+ROUNDING = 1e-6  # keeps a value that is exactly on a threshold there, in float32
 
 
 class LabelRule(Settings):
-    deviation_floor: float = Field(
-        default=0.10, ge=0, lt=1
-    )  # a smaller relative deviation counts as 0 in TVSI
-    low_voltage: float = Field(default=0.9, gt=0, le=1.5)  # pu
-    settle_time: float = Field(default=4.0, ge=0)  # s after clearing, from which no bus may be low
+    """The rule's numbers. None switches a condition off."""
+
+    low_voltage: float = Field(default=0.9, gt=0, le=1.5)  # pu; a bus is low below both this
+    low_share: float | None = Field(default=0.95, gt=0, le=1)  # and this share of its pre-fault voltage
+    final_span: float = Field(default=1.0, ge=0)  # s at the end of the run, in which no bus may be low
+    settle_time: float | None = Field(default=None, ge=0)  # s after clearing; replaces the final span's start
+    longest_low: float | None = Field(default=2.0, ge=0)  # s on end; a bus that is low for longer is delayed
     tvsi_limit: float = Field(default=4.0, ge=0)  # above it, a recovery is delayed
+    tvsi_span: float | None = Field(default=5.0, gt=0)  # s after clearing that TVSI covers
+    deviation_floor: float = Field(default=0.10, ge=0, lt=1)  # a smaller deviation counts as 0 in TVSI
 
     @classmethod
-    def parse(cls, changes: Iterable[str]) -> "LabelRule":
-        """The default rule with each `key=value` of `changes`."""
+    def parse(cls, changes: Iterable[str], base: Self | None = None) -> Self:
+        """The default rule, or `base`, with each `key=value` of `changes`."""
         values = {}
         for change in changes:
             key, _, value = (part.strip() for part in change.partition("="))
             if key not in cls.model_fields:
                 raise StvsError(f"--rule {change}: expected KEY=VALUE. {suggest(key, cls.model_fields)}")
-            values[key] = value
-        return cls().replace(**values)
+            values[key] = None if value.lower() == "none" else value
+        return (base or cls()).replace(**values)
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """A rule from a file. A condition that the file does not name was not part of its rule."""
+        return cls(low_share=None, longest_low=None, tvsi_span=None).replace(**values)
+
+    def low_level(self, prefault: np.ndarray) -> np.ndarray:
+        """The voltage (pu) below which each bus is low, given its pre-fault voltage."""
+        ceiling = np.full_like(prefault, self.low_voltage)
+        return (ceiling if self.low_share is None else np.fmin(ceiling, self.low_share * prefault)) - ROUNDING
+
+    def settles_at(self, end: float) -> float:
+        """The time (s) from which no bus may be low, in a run that lasts until `end`."""
+        return end - self.final_span if self.settle_time is None else self.settle_time
 
 
 DEFAULT_RULE = LabelRule()
 
-_ATTRS: dict[str, dict] = {
-    "label": {
-        "long_name": "stability class",
-        "flag_values": np.array(list(Label), dtype=np.int8),
-        "flag_meanings": " ".join(label.name.lower() for label in Label),
-    },
-    "tvsi": {"long_name": "transient voltage severity index", "units": "percent"},
-    "settled_voltage": {"long_name": "lowest voltage from the settle time on", "units": "pu"},
-    "recovery_time": {"long_name": "time from which no bus is low; NaN if never", "units": "s"},
-    "bus_recovery_time": {"long_name": "time from which the bus is not low; NaN if never", "units": "s"},
-}
-LABEL_VARIABLES = tuple(_ATTRS)
+
+class Judgement(NamedTuple):
+    """What the rule finds, for each run."""
+
+    label: np.ndarray
+    cause: np.ndarray  # of an instability: "none", "voltage" or "synchronism"
+    tvsi: np.ndarray  # percent
+    settled_voltage: np.ndarray  # pu: the lowest from the settle time on
+    settled_margin: np.ndarray  # pu: the least by which a bus is then above its low level
+    low_duration: np.ndarray  # s: the longest that a bus is low on end
+    bus_recovery_time: np.ndarray  # (run, bus), s: from then on it is not low; NaN if never
+
+
+def judge(
+    times: np.ndarray,
+    voltage: np.ndarray,
+    prefault: np.ndarray,
+    rule: LabelRule = DEFAULT_RULE,
+    lost_synchronism: ArrayLike = False,
+    deenergised: ArrayLike = False,
+) -> Judgement:
+    """Apply `rule` to `voltage` (run, time, bus), sampled at the rising `times` (s) from clearing on.
+
+    `prefault` and `deenergised` are (run, bus). A de-energised bus is left out: its load is lost, and it has
+    no voltage to recover. Through a gap (NaN), a bus stays low or not as it last was.
+    """
+    live = ~np.asarray(deenergised, bool) & (prefault > 0)
+    lost = np.broadcast_to(np.asarray(lost_synchronism, bool), len(voltage))
+    level = np.where(live, rule.low_level(prefault), -np.inf)
+    span = None if rule.tvsi_span is None else np.searchsorted(times, rule.tvsi_span + ROUNDING)
+    severity = tvsi(voltage[:, :span], np.where(live, prefault, np.nan), rule.deviation_floor)
+    settling = np.searchsorted(times, rule.settles_at(times[-1]) - ROUNDING)
+    settled = np.where(live, np.fmin.reduce(voltage[:, settling:], axis=1, initial=np.nan), np.nan)
+    margin = np.fmin.reduce(settled - level, axis=1)
+    duration, recovery = _low_stretches(times, _hold_through_gaps(voltage, ~lost) < level[:, np.newaxis])
+    recovery[lost[:, np.newaxis] & np.isnan(voltage[:, -1])] = np.nan
+    collapsed = (margin < 0) | ~live.any(axis=1)
+    delayed = severity > rule.tvsi_limit
+    if rule.longest_low is not None:
+        delayed |= duration > rule.longest_low + ROUNDING
+    return Judgement(
+        np.select([lost | collapsed, delayed], [Label.UNSTABLE, Label.FIDVR], Label.STABLE).astype(np.int8),
+        np.select([lost, collapsed], ["synchronism", "voltage"], "none"),
+        severity,
+        np.where(lost & np.isnan(voltage[:, -1, 0]), np.nan, np.fmin.reduce(settled, axis=1)),
+        np.where(lost & np.isnan(voltage[:, -1, 0]), np.nan, margin),
+        duration,
+        recovery,
+    )
 
 
 def tvsi(voltage: np.ndarray, prefault: np.ndarray, floor: float = 0.10) -> np.ndarray:
@@ -69,103 +120,35 @@ def tvsi(voltage: np.ndarray, prefault: np.ndarray, floor: float = 0.10) -> np.n
         TVSI = 100 × mean of d over buses and samples,   d = |V − V₀| / V₀, or 0 where that is below `floor`
 
     `voltage` (..., time, bus) holds the samples from clearing on, and `prefault` (..., bus) is V₀, both
-    in pu. Samples after a run's end (NaN) are left out. At 100 samples a second this is equations 1 and 2
-    of the paper.
+    in pu. NaN in either is left out. At 100 samples a second this is equations 1 and 2 of the paper.
     """
     level = prefault[..., np.newaxis, :]
     with np.errstate(invalid="ignore", divide="ignore"):
         deviation = (np.abs(voltage - level) / level).reshape(*voltage.shape[:-2], -1)
-        counted = np.where(deviation >= floor - _ROUNDING, deviation, 0)
+        counted = np.where(deviation >= floor - ROUNDING, deviation, 0)
         return 100 * counted.sum(axis=-1).astype(float) / np.isfinite(deviation).sum(axis=-1, dtype=np.int32)
 
 
-def recovery_times(times: np.ndarray, voltage: np.ndarray, low_voltage: float = 0.9) -> np.ndarray:
-    """For each bus, the time (s) from which it stays at or above `low_voltage` (pu), or NaN if it never does.
-
-    `voltage` (..., time, bus) holds the samples at `times`. A run that ends early has not recovered.
-    """
-    low = ~(voltage >= low_voltage - _ROUNDING)
-    ordinal = np.arange(1, len(times) + 1, dtype=np.min_scalar_type(len(times)))
-    after_last_low = (low * ordinal[:, np.newaxis]).max(axis=-2)
-    return np.append(times, np.nan)[after_last_low]
-
-
-def label_dataset(runs: xr.Dataset, rule: LabelRule = DEFAULT_RULE) -> xr.Dataset:
-    """`runs` with `label`, `tvsi`, `recovery_time` and the other LABEL_VARIABLES. A file is read in blocks."""
-    labels = xr.concat([block[list(LABEL_VARIABLES)] for block in labelled_blocks(runs, rule)], "scenario")
-    return runs.assign(labels).assign_attrs(label_rule=rule.model_dump_json())
+def _hold_through_gaps(voltage: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """`voltage`, where each NaN of the chosen `runs` is the last value before it."""
+    gappy = runs & np.isnan(voltage.min(axis=(1, 2)))
+    if not gappy.any():
+        return voltage
+    held, samples = voltage.copy(), np.arange(voltage.shape[1])[:, np.newaxis]
+    last = np.maximum.accumulate(np.where(np.isnan(voltage[gappy]), 0, samples), axis=1)
+    held[gappy] = np.take_along_axis(voltage[gappy], last, axis=1)
+    return held
 
 
-def labelled_blocks(runs: xr.Dataset, rule: LabelRule) -> Iterator[xr.Dataset]:
-    """The voltages and labels of `runs`, a few scenarios at a time."""
-    source = source_of(runs)
-    check_schema(runs, source)
-    if runs.sizes["scenario"] == 0:
-        raise StvsError(f"{source} holds no runs.")
-    if (end := float(runs.time[-1])) < rule.settle_time - _ROUNDING:
-        raise StvsError(
-            f"{source} ends {end:g} s after clearing, and the label rule looks at the voltages from "
-            f"{rule.settle_time:g} s on. Raise sweep.duration, or add --rule settle_time=SECONDS."
-        )
-    low_before = 0
-    for block in blocks(runs[["voltage", "prefault_voltage", "status", "lost_synchronism"]]):
-        labelled = _label_block(block, rule)
-        was_low = (block.prefault_voltage.values < rule.low_voltage).any(axis=1)
-        low_before += (was_low & (labelled.label.values == Label.UNSTABLE)).sum()
-        yield labelled
-    if low_before:
-        log.warning(
-            f"warning: {low_before:,} of the unstable runs in {source} have a bus below "
-            f"{rule.low_voltage:g} pu even before the fault. Check load.level, or add --rule low_voltage=PU."
-        )
-
-
-def _label_block(block: xr.Dataset, rule: LabelRule) -> xr.Dataset:
-    after = block.sel(time=slice(-_ROUNDING, None))
-    times, voltage = after.time.values, after.voltage.values
-    severity = tvsi(voltage, block.prefault_voltage.values, rule.deviation_floor)
-    bus_recovery = recovery_times(times, voltage, rule.low_voltage)
-    settled = voltage[:, np.searchsorted(times, rule.settle_time - _ROUNDING) :].min(axis=(1, 2))
-    lost = block.lost_synchronism.values.astype(bool)
-    # Only a loss of synchronism may end a run early. Any other hole is damage, and is never a label.
-    invalid = (block.status.values != Status.VALID) | (~lost & np.isnan(voltage).any(axis=(1, 2)))
-    invalid |= ~np.isfinite(severity)
-    unstable = lost | (settled < rule.low_voltage - _ROUNDING)
-    label = np.select(
-        [invalid, unstable, severity > rule.tvsi_limit],
-        [Label.INVALID, Label.UNSTABLE, Label.FIDVR],
-        Label.STABLE,
-    )
-    severity[invalid] = settled[invalid] = bus_recovery[invalid] = np.nan
-    values = {
-        "label": ("scenario", label.astype(np.int8)),
-        "tvsi": ("scenario", severity),
-        "settled_voltage": ("scenario", settled),
-        "recovery_time": ("scenario", bus_recovery.max(axis=1)),
-        "bus_recovery_time": (("scenario", "bus"), bus_recovery.astype(np.float32)),
-    }
-    return block.assign({name: (*value, _ATTRS[name]) for name, value in values.items()})
-
-
-def class_mix(labels: np.ndarray) -> pd.DataFrame:
-    """The `runs` of each class, and their `share` of the valid runs."""
-    counts = np.bincount(labels[labels != Label.INVALID], minlength=len(CLASS_NAMES))
-    return pd.DataFrame({"runs": counts, "share": counts / max(counts.sum(), 1)}, index=list(CLASS_NAMES))
-
-
-def typical_runs(labelled: xr.Dataset) -> xr.Dataset:
-    """For each class that is present, the run with its median TVSI."""
-    picks = []
-    for label in range(len(CLASS_NAMES)):
-        members = np.flatnonzero(labelled.label.values == label)
-        if members.size:
-            picks.append(members[np.argsort(labelled.tvsi.values[members])[len(members) // 2]])
-    typical = (
-        labelled[["voltage", "label", "tvsi"]].isel(scenario=np.array(picks, int)).compute().drop_attrs()
-    )
-    return typical.transpose("scenario", "time", "bus").assign_attrs(label_rule=labelled.attrs["label_rule"])
-
-
-def source_of(runs: xr.Dataset) -> str:
-    """What a message calls `runs`."""
-    return str(runs.encoding.get("source", "the dataset"))
+def _low_stretches(times: np.ndarray, low: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each run's longest stretch (s) of `low` (run, time, bus), and the time at which each bus's last ends."""
+    runs, samples, buses = low.shape
+    changes = np.diff(low, axis=1, prepend=False, append=False)
+    run, sample, bus = np.unravel_index(np.flatnonzero(changes), changes.shape)
+    # In the order of the buses, the changes alternate: a stretch begins, and it ends.
+    trace, sample = np.divmod(np.sort((run * buses + bus) * (samples + 1) + sample), samples + 1)
+    trace, begins, ends = trace[::2], sample[::2], sample[1::2]
+    longest, last_end = np.zeros(runs), np.zeros(runs * buses, np.intp)
+    np.maximum.at(longest, trace // buses, times[ends.clip(max=samples - 1)] - times[begins])
+    np.maximum.at(last_end, trace, ends)
+    return longest, np.append(times, np.nan)[last_end].reshape(runs, buses)

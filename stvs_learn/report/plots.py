@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from stvs_learn.labelling.rule import CLASS_NAMES, LabelRule
+from stvs_learn.labelling.datasets import rule_of
+from stvs_learn.labelling.rule import CLASS_NAMES
 from stvs_learn.models import MODELS
 
 CLASS_TITLES = ("Unstable", "Stable", "FIDVR")
@@ -34,8 +35,8 @@ def model_style(name: str) -> dict:
 
 
 def trajectories(typical: xr.Dataset) -> Figure:
-    """The bus voltages of `labels.typical_runs`, with the corner that makes a run unstable."""
-    rule = LabelRule.model_validate_json(typical.attrs["label_rule"])
+    """The bus voltages of `typical_runs`, with the corner that makes a run unstable."""
+    rule = rule_of(typical)
     figure, axes = panels(len(CLASS_NAMES), 11, 3.4, sharey=True)
     for label, panel in enumerate(axes):
         panel.set(xlabel="Time from clearing (s)", ylim=(0, 1.25), title=f"{CLASS_TITLES[label]}: no run")
@@ -45,7 +46,8 @@ def trajectories(typical: xr.Dataset) -> Figure:
             if run.voltage[-1].isnull().all():
                 panel.text(0.5, 0.05, "lost synchronism", ha="center", transform=panel.transAxes)
             panel.axhline(rule.low_voltage, color="0.3", linewidth=0.8, linestyle="--")
-            panel.fill_between([rule.settle_time, float(run.time[-1])], rule.low_voltage, color="0.92")
+            end = float(run.time[-1])
+            panel.fill_between([rule.settles_at(end), end], rule.low_voltage, color="0.92")
             panel.set_title(
                 f"{CLASS_TITLES[label]}: scenario {int(run.scenario)}, TVSI {float(run.tvsi):.1f}"
             )

@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from stvs_learn.data.spec import ModelSpec
-from stvs_learn.labelling.rule import CLASS_NAMES, Label, class_mix
+from stvs_learn.labelling.datasets import class_mix, low_buses
+from stvs_learn.labelling.rule import CLASS_NAMES, Label, LabelRule
 
 if TYPE_CHECKING:  # labelling need not wait for scikit-learn
     from stvs_learn.metrics import Metrics
 
+SHOWN_BUSES = 8
 percent = "{:.2%}".format
 
 
@@ -20,13 +23,48 @@ def with_interval(metrics: "Metrics", name: str) -> str:
     return f"{metrics[name]:.2%} (95% interval {low:.2%} to {high:.2%})"
 
 
-def describe_mix(labels: np.ndarray, paper_counts: Sequence[int] | None) -> str:
-    mix = class_mix(labels)
-    table = pd.DataFrame({"runs": mix.runs.map("{:,}".format), "share": mix.share.map("{:.1%}".format)})
+def describe_mix(labelled: xr.Dataset, paper_counts: Sequence[int] | None) -> str:
+    """The classes, the causes of the unstable runs, and the buses that are most often low."""
+    labels, undecided = labelled.label.values, int(labelled.undecided.sum())
+    counts = class_mix(labels).runs
+    causes = pd.Series(
+        {f"  {name}": int((labelled.cause == name).sum()) for name in ("voltage", "synchronism")}
+    )
+    rows = pd.concat(
+        [counts[:1], causes, counts[1:], *([pd.Series({"undecided": undecided})] if undecided else [])]
+    )
+    shares = rows / max(counts.sum() + undecided, 1)
+    table = pd.DataFrame({"runs": rows.map("{:,}".format), "share": shares.map("{:.1%}".format)})
     if paper_counts:
-        table["paper"] = [f"{count / sum(paper_counts):.1%}" for count in paper_counts]
-    invalid = np.sum(labels == Label.INVALID)
-    return f"{table.to_string(col_space=8)}\n{len(labels):,} runs, of which {invalid:,} are invalid."
+        table["paper"] = (pd.Series(paper_counts, counts.index) / sum(paper_counts)).map("{:.1%}".format)
+    invalid = np.sum(labels == Label.INVALID) - undecided
+    lines = [
+        table.to_string(col_space=8, na_rep=""),
+        f"{len(labels):,} runs, of which {invalid:,} are invalid.",
+    ]
+    if len(buses := low_buses(labelled)):
+        worst = buses.head(SHOWN_BUSES).reset_index().to_string(index=False, col_space=8)
+        lines.append(f"Low buses, in runs that keep synchronism ({len(buses):,} in all):\n{worst}")
+    return "\n".join(lines)
+
+
+def describe_rule(rule: LabelRule) -> str:
+    low = f"below {rule.low_voltage:g} pu"
+    low += f" and {rule.low_share:.0%} of its pre-fault voltage" if rule.low_share else ""
+    when = (
+        f"in its last {rule.final_span:g} s"
+        if rule.settle_time is None
+        else f"from {rule.settle_time:g} s on"
+    )
+    span = f" over the first {rule.tvsi_span:g} s" if rule.tvsi_span else ""
+    lasting = (
+        "" if rule.longest_low is None else f", or a bus is low for more than {rule.longest_low:g} s on end"
+    )
+    return (
+        f"A bus is low when it is {low}. A run is unstable if it loses synchronism, or if a bus is low {when}. "
+        f"Otherwise it is FIDVR if its transient voltage severity index (TVSI){span} is above "
+        f"{rule.tvsi_limit:g}{lasting}. The other runs are stable."
+    )
 
 
 def describe_metrics(spec: ModelSpec, metrics: "Metrics") -> str:

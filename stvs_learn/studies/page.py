@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from stvs_learn.data import paper
 from stvs_learn.models.folder import HISTORY
 from stvs_learn.report import plots
+from stvs_learn.report.text import describe_rule
 from stvs_learn.report.trade_offs import trade_offs
 from stvs_learn.studies.store import Store
 from stvs_sim.common.files import replacing
@@ -32,6 +33,7 @@ def write_report(store: Store) -> Path:
     environment.filters |= {"percent": _percent, "duration": _duration, "count": "{:,}".format}
     page = environment.get_template("report.html.jinja").render(
         **manifest,
+        rule=describe_rule(store.rule()),
         cases={case: _records(rows) for case, rows in cases.items()},
         figures={name: _data_uri(figure) for name, figure in _figures(store, cases).items()},
         ranking=_ranking(cases["base"]) if "base" in cases else None,

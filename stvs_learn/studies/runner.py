@@ -11,7 +11,7 @@ import xarray as xr
 
 from stvs_learn.data import paper
 from stvs_learn.data.labelled_runs import LabelledRuns, read_labelled_runs, split
-from stvs_learn.labelling.rule import class_mix, label_dataset, typical_runs
+from stvs_learn.labelling.datasets import class_mix, label_dataset, typical_runs
 from stvs_learn.studies import CASES
 from stvs_learn.studies.cases import JOBS, Candidate
 from stvs_learn.studies.request import StudyRequest

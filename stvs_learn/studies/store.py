@@ -10,7 +10,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from stvs_learn.data import paper
-from stvs_learn.labelling.rule import CLASS_NAMES
+from stvs_learn.labelling.rule import CLASS_NAMES, DEFAULT_RULE, LabelRule
 from stvs_learn.metrics import Metrics
 from stvs_learn.models import MODELS
 from stvs_learn.studies import CASES
@@ -67,7 +67,13 @@ class Store:
                 f"{self.folder} has format_version {manifest['format_version']}, and this release reads "
                 f"{FORMAT_VERSION}. Upgrade the package, or choose another --out."
             )
+        manifest["settings"]["rule"] = LabelRule.stored(manifest["settings"]["rule"]).model_dump()
         return manifest
+
+    def rule(self) -> LabelRule:
+        """The rule of the study in this folder, which it keeps. A new study has the default."""
+        started = self._manifest_path.is_file()
+        return LabelRule(**self.manifest()["settings"]["rule"]) if started else DEFAULT_RULE
 
     def has(self, key: Key) -> bool:
         return self._path(key).is_file()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
-from stvs_learn.labelling.rule import LABEL_VARIABLES, typical_runs
+from stvs_learn.labelling.datasets import LABEL_VARIABLES, typical_runs
 from stvs_learn.models import folder as layout
 from stvs_learn.report import plots
 from stvs_sim.common.errors import StvsError
@@ -23,7 +23,7 @@ def holds_labels(path: Path) -> bool:
     """Whether `path` is a file that `save_labels` wrote."""
     try:
         with xr.open_dataset(path, engine="netcdf4", decode_cf=False) as stored:
-            return "label_rule" in stored.attrs and set(stored.data_vars) == set(LABEL_VARIABLES)
+            return "label_rule" in stored.attrs and {"label"} < set(stored) <= set(LABEL_VARIABLES)
     except (OSError, RuntimeError, ValueError):
         return False
 

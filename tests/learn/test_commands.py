@@ -18,7 +18,12 @@ def test_label_prints_the_mix_and_writes_labels_and_a_plot(command, dataset_file
     assert f"{float((expected == 0).mean()):.1%}" in out
     xr.testing.assert_equal(xr.load_dataset("labels.nc").label, expected)
     assert Path("labels.png").read_bytes().startswith(b"\x89PNG")
-    assert command("label", dataset_file, "--out", "labels.nc", "--rule", "tvsi_limit=50")[0] == 0
+    assert (
+        command(
+            "label", dataset_file, "--out", "labels.nc", "--rule", "tvsi_limit=50", "--rule", "longest_low=3"
+        )[0]
+        == 0
+    )
     assert xr.load_dataset("labels.nc").label.max() == 1
 
 

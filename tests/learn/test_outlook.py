@@ -4,7 +4,7 @@ import xarray as xr
 from stvs_learn.labelling.later_voltages import LATER_WIDTH, later_voltages
 from stvs_learn.labelling.rule import LabelRule
 
-RULE = LabelRule()
+RULE = LabelRule(settle_time=4)
 TIME = np.linspace(0, RULE.settle_time, 401)
 PREFAULT = np.array([[1.05, 0.95]])
 
