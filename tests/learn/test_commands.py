@@ -85,14 +85,14 @@ def test_fit_from_adapts_a_model_and_keeps_its_settings(command, dataset_file, m
     [
         (["fit", "--model", "smv"], "Did you mean 'svm'"),
         (["fit", "--buses", "4-7"], "such as 4,7,9"),
-        (["fit", "--epochs", "-1"], "epochs = -1"),
-        (["fit", "--seed", "-1"], "seed = -1"),
+        (["fit", "--epochs", "-1"], "epochs: Input should be greater than or equal to 0"),
+        (["fit", "--seed", "-1"], "seed: Input should be greater than or equal to 0"),
         (["fit", "--from", "nowhere"], "not a model folder"),
-        (["label", "--rule", "tvsi=3"], "tvsi_limit"),
-        (["label", "--rule", "low_voltage=0,9"], "low_voltage = '0,9'"),
+        (["label", "--rule", "tvsi_lim=3"], "tvsi_limit"),
+        (["label", "--rule", "low_voltage=0,9"], "(got '0,9')"),
         (["study", "--cases", "V"], "--contingency"),
         (["study", "--cases", "nose"], "Did you mean 'noise'"),
-        (["study", "--noise", "1"], "noise = 1"),
+        (["study", "--noise", "1"], "noise: Input should be less"),
     ],
 )
 def test_a_mistake_exits_2_with_its_remedy(command, dataset_file, arguments, message):

@@ -107,8 +107,8 @@ def test_a_run_that_lost_synchronism_fills_a_long_window(runs):
         ({}, {"window": 5}, "shorter --window"),
         ({}, {"window": 0.001}, "fewer than two frames"),
         ({}, {"window": 2, "rate": 1000}, "the limit is 1,000"),
-        ({}, {"rate": 0}, "rate = 0"),
-        ({}, {"noise": float("nan")}, "noise = nan"),
+        ({}, {"rate": 0}, "rate: Input should be greater"),
+        ({}, {"noise": float("nan")}, "noise: Input should be a finite"),
     ],
 )
 def test_a_mistake_gets_its_cause(make_runs, runs_like, options, message):
