@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Record = dict[str, Any]
+UNLIMITED = 1e6  # pu; stands for a limit that the data do not state
 
 
 @dataclass
@@ -12,12 +13,14 @@ class Grid:
 
     The static records are on the system base and their buses' voltage bases, in pu and radians:
 
-    - `Bus`: idx (the bus number), Vn (kV), v0, a0 (the stored solution, or a start for the power flow)
+    - `Bus`: idx (the bus number), Vn (kV), v0, a0 (the stored solution, or a start for the power flow),
+      area, zone
     - `Line`: idx, name ("16-17", "16-17#2"), bus1, bus2, r, x, g, b (total), tap, phi (at bus1), trans
     - `Shunt`: idx, bus, g, b (which include the shunts at the ends of branches)
-    - `PQ`: idx, name ("8", "8#2"), bus, p0, q0
+    - `PQ`: idx, name ("8", "8#2"), bus, area, zone, owner, p0, q0 (all that it draws at the voltage v0),
+      and ip, iq, yp, yq (what its constant-current and constant-admittance parts draw at 1 pu)
     - `PV` and exactly one `Slack`: idx, name ("38", "38#2"), bus, Sn (MVA), Vn (kV), p0, q0, v0 (at its own
-      bus), pmin, pmax. Every one has a machine or a converter.
+      bus), pmin, pmax, qmin, qmax. Every one has a machine or a converter.
 
     Lines, loads and generators also have the `id` that their file gives them, such as PSS/E's circuit.
 

@@ -11,7 +11,7 @@ from typing import Any
 from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.records import Record
 from stvs_sim.readers.consent import Consent
-from stvs_sim.readers.equipment import Branch, Bus, Dynamics, Equipment, Generator, Load, Shunt
+from stvs_sim.readers.equipment import Branch, Bus, Dynamics, Equipment, Generator, Load, Shunt, region_number
 
 _NETWORK_GROUPS = ("ACNode", "ACLine", "ACShort", "StaticGen", "StaticLoad", "StaticShunt")
 _SOURCE_GROUPS = ("SynGen", "RenGen")
@@ -126,14 +126,27 @@ class AndesFile:
         frequency = frequencies[0] if frequencies else float(self.settings.get(("System", "freq"), 60))
         equipment = Equipment(str(self.path), base, frequency)
         buses = self.system.Bus
-        for idx, kilovolts, magnitude, angle, on in zip(
-            buses.idx.v, buses.Vn.v, buses.v0.v, buses.a0.v, buses.u.v, strict=True
+        for idx, kilovolts, magnitude, angle, on, area, zone in zip(
+            buses.idx.v,
+            buses.Vn.v,
+            buses.v0.v,
+            buses.a0.v,
+            buses.u.v,
+            buses.area.v,
+            buses.zone.v,
+            strict=True,
         ):
             if not isinstance(idx, int):
                 raise StvsError(
                     f"{self.path}: the Bus idx {idx!r} must be a whole number, as datasets number buses."
                 )
-            equipment.buses[idx] = Bus(kilovolts, cmath.rect(magnitude, angle), bool(on))
+            equipment.buses[idx] = Bus(
+                kilovolts,
+                cmath.rect(magnitude, angle),
+                bool(on),
+                area=region_number(area),
+                zone=region_number(zone),
+            )
 
         def to_system_base(record: Record, bus: str, rated: str) -> float:
             """The factor on an impedance."""
@@ -161,9 +174,10 @@ class AndesFile:
         counts: Counter[int] = Counter()
         for record in self.records.get("PQ", []):
             counts[record["bus"]] += 1
-            equipment.add(
-                Load(record["bus"], str(counts[record["bus"]]), complex(record["p0"], record["q0"])), True
-            )
+            load = Load(record["bus"], str(counts[record["bus"]]), complex(record["p0"], record["q0"]))
+            if bus := equipment.buses.get(load.bus):
+                load.area, load.zone, load.owner = bus.area, bus.zone, region_number(record.get("owner"))
+            equipment.add(load, True)
         self._add_generators(equipment)
         return equipment
 
@@ -178,15 +192,18 @@ class AndesFile:
                 (kind, each) for kind, each in self._in_groups(_SOURCE_GROUPS) if each["gen"] == static["idx"]
             ]
             for kind, source in sources or [(None, static)]:
-                share = source.get("gammap", 1.0)
+                share, reactive_share = source.get("gammap", 1.0), source.get("gammaq", 1.0)
                 generator = Generator(
                     bus=static["bus"],
                     id=str(static.get("subidx", 1)).upper(),
-                    power=complex(static["p0"] * share, static["q0"] * source.get("gammaq", 1.0)),
+                    power=complex(static["p0"] * share, static["q0"] * reactive_share),
                     set_point=static["v0"],
                     mva=source["Sn"],
                     pmin=static["pmin"] * share,
                     pmax=static["pmax"] * share,
+                    qmin=static["qmin"] * reactive_share,
+                    qmax=static["qmax"] * reactive_share,
+                    regulates_remotely=static.get("busr", static["bus"]) != static["bus"],
                     is_slack=model.class_name == "Slack",
                     impedance=complex(static["ra"], static["xs"]),
                 )

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 import networkx as nx
 
 from stvs_sim.common.errors import StvsError
-from stvs_sim.grid.records import Grid, Record
+from stvs_sim.grid.records import UNLIMITED, Grid, Record
 from stvs_sim.readers.consent import Consent
 from stvs_sim.readers.equipment import (
+    BASE_MVA,
     SWITCH_IMPEDANCE,
     Branch,
+    Bus,
     Dynamics,
     Equipment,
     Generator,
@@ -24,6 +26,7 @@ from stvs_sim.readers.stored_solution import adopt_stored_solution
 
 def prepare(equipment: Equipment, consent: Consent) -> None:
     """Leave only what is connected to the slack, at its starting voltages, and name it."""
+    equipment.change_base(BASE_MVA)
     _keep_main_island(equipment, consent)
     for branch in equipment.branches:
         if abs(branch.impedance) < 1e-7:
@@ -37,6 +40,9 @@ def prepare(equipment: Equipment, consent: Consent) -> None:
     _name(equipment.loads, [(load.bus,) for load in equipment.loads])
     _name(equipment.generators, [(generator.bus,) for generator in equipment.generators])
     _name(equipment.branches, [(branch.bus1, branch.bus2) for branch in equipment.branches])
+    for branch in equipment.branches:
+        if branch.id is None:
+            branch.id = branch.name.partition("#")[2] or "1"
 
 
 def assemble(equipment: Equipment, dynamics: Dynamics, consent: Consent) -> Grid:
@@ -52,30 +58,17 @@ def assemble(equipment: Equipment, dynamics: Dynamics, consent: Consent) -> Grid
         if generator.name not in modelled and consent.replace(
             "generators without dynamics", generator.name, by
         ):
-            admittance = -generator.power.conjugate() / generator.set_point**2
+            admittance = -generator.power.conjugate() / abs(equipment.buses[generator.terminal].voltage) ** 2
             equipment.shunts.append(Shunt(generator.terminal, admittance))
     slack = max(generators, key=lambda generator: (generator.is_slack, generator.mva))
     devices = {
-        "Bus": [
-            {"idx": number, "Vn": bus.kilovolts, "v0": abs(bus.voltage), "a0": cmath.phase(bus.voltage)}
-            for number, bus in sorted(equipment.buses.items())
-        ],
+        "Bus": [_bus_record(*numbered) for numbered in sorted(equipment.buses.items())],
         "Line": [_line_record(branch) for branch in equipment.branches],
         "Shunt": [
             {"idx": str(number), "bus": shunt.bus, "g": shunt.admittance.real, "b": shunt.admittance.imag}
             for number, shunt in enumerate(equipment.shunts, start=1)
         ],
-        "PQ": [
-            {
-                "idx": load.name,
-                "name": load.name,
-                "id": load.id,
-                "bus": load.bus,
-                "p0": load.power.real,
-                "q0": load.power.imag,
-            }
-            for load in equipment.loads
-        ],
+        "PQ": [_load_record(load) for load in equipment.loads],
         "PV": [_generator_record(equipment, generator) for generator in generators if generator is not slack],
         "Slack": [_generator_record(equipment, slack)],
     }
@@ -142,9 +135,14 @@ def _add_step_up(equipment: Equipment, generator: Generator) -> int:
     impedance *= equipment.base_mva / generator.mva
     current = (generator.power * ratio / bus.voltage).conjugate()
     voltage = bus.voltage / ratio + impedance * current
-    generator.power, generator.set_point = voltage * current.conjugate(), abs(voltage)
+    loss = impedance * abs(current) ** 2
+    generator.power += loss
+    generator.qmin, generator.qmax = generator.qmin + loss.imag, generator.qmax + loss.imag
+    generator.set_point *= abs(voltage / bus.voltage)
     terminal = equipment.add_internal_bus(bus.kilovolts, voltage)
-    equipment.branches.append(Branch(generator.bus, terminal, impedance, tap=ratio, is_line=False))
+    equipment.branches.append(
+        Branch(generator.bus, terminal, impedance, tap=ratio, is_line=False, id=generator.id)
+    )
     return terminal
 
 
@@ -154,6 +152,22 @@ def _name(devices: Sequence[Load | Generator | Branch], places: Sequence[tuple[i
     for device, buses in zip(devices, places, strict=True):
         seen[key := frozenset(buses)] += 1
         device.name = "-".join(map(str, buses)) + f"#{seen[key]}" * (seen[key] > 1)
+
+
+def _bus_record(number: int, bus: Bus) -> Record:
+    return {
+        "idx": number, "Vn": bus.kilovolts, "v0": abs(bus.voltage), "a0": cmath.phase(bus.voltage),
+        "area": bus.area, "zone": bus.zone,
+    }  # fmt: skip
+
+
+def _load_record(load: Load) -> Record:
+    return {
+        "idx": load.name, "name": load.name, "id": load.id, "bus": load.bus,
+        "area": load.area, "zone": load.zone, "owner": load.owner,
+        "p0": load.power.real, "q0": load.power.imag, "v0": load.voltage,
+        "ip": load.current.real, "iq": load.current.imag, "yp": load.admittance.real, "yq": load.admittance.imag,
+    }  # fmt: skip
 
 
 def _line_record(branch: Branch) -> Record:
@@ -170,5 +184,6 @@ def _generator_record(equipment: Equipment, generator: Generator) -> Record:
         "idx": generator.name, "name": generator.name, "id": generator.id, "bus": generator.terminal,
         "Sn": generator.mva, "Vn": equipment.buses[generator.terminal].kilovolts, "v0": generator.set_point,
         "p0": generator.power.real, "q0": generator.power.imag,
-        "pmin": max(generator.pmin, -1e6), "pmax": min(generator.pmax, 1e6),
+        "pmin": max(generator.pmin, -UNLIMITED), "pmax": min(generator.pmax, UNLIMITED),
+        "qmin": max(generator.qmin, -UNLIMITED), "qmax": min(generator.qmax, UNLIMITED),
     }  # fmt: skip

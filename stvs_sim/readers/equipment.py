@@ -1,11 +1,14 @@
 """What every network reader fills in. Values are in pu on the system base and in radians, unless marked."""
 
+import math
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from stvs_sim.grid.records import Record
 
-SWITCH_IMPEDANCE = 1e-4j  # of a closed switch or any other tie without one; PSS/E's threshold for such ties
+BASE_MVA = 100.0  # every grid is put on it, so that no result depends on the base of its file
+SWITCH_IMPEDANCE = 1e-5j  # pu on BASE_MVA, of a closed switch or any other tie without one
 
 
 @dataclass
@@ -14,6 +17,8 @@ class Bus:
     voltage: complex  # the stored solution, or a start
     in_service: bool = True
     internal: bool = False
+    area: int = 1
+    zone: int = 1
 
 
 @dataclass
@@ -26,8 +31,13 @@ class Branch:
     shift: float = 0.0
     is_line: bool = True  # and so can be faulted along its length
     end_shunts: tuple[complex, complex] = (0j, 0j)  # directly at the buses
-    id: Any = None  # by which dynamic data refer to it
+    id: Any = None  # the circuit, by which dynamic data refer to it
     name: str = ""
+
+    def set_ratio(self, ratio: float, degrees: float) -> None:
+        """For formats in which a ratio of 0 marks a line. Some of their cases give every line a ratio of 1."""
+        self.tap, self.shift = ratio or 1.0, math.radians(degrees)
+        self.is_line = not ratio or bool(self.charging)
 
 
 @dataclass
@@ -40,8 +50,21 @@ class Shunt:
 class Load:
     bus: int
     id: str
-    power: complex
+    power: complex  # all that it draws at `voltage`
     name: str = ""
+    area: int = 1
+    zone: int = 1
+    owner: int = 1
+    # What its constant-current and constant-admittance parts draw at 1 pu.
+    current: complex = 0j
+    admittance: complex = 0j
+    voltage: float = 1.0
+
+    def depend_on_voltage(self, current: complex, admittance: complex, voltage: float) -> None:
+        """Add these parts to a load of constant power."""
+        if current or admittance:
+            self.current, self.admittance, self.voltage = current, admittance, voltage
+            self.power += current * voltage + admittance * voltage**2
 
 
 @dataclass
@@ -61,6 +84,9 @@ class Generator:
     )  # impedance on the rating, and ratio, of a transformer within it
     name: str = ""
     terminal: int = 0  # the bus that it feeds: its own, or one behind the step-up transformer
+    qmin: float = -math.inf  # equal to `qmax` for a unit that does not regulate its voltage
+    qmax: float = math.inf
+    regulates_remotely: bool = False  # so `set_point` is another bus's
 
 
 @dataclass
@@ -99,6 +125,19 @@ class Equipment:
         else:
             self.generators.append(unit)
 
+    def change_base(self, base_mva: float) -> None:
+        scale, self.base_mva = self.base_mva / base_mva, base_mva
+        for branch in self.branches:
+            branch.impedance, branch.charging = branch.impedance / scale, branch.charging * scale
+            branch.end_shunts = branch.end_shunts[0] * scale, branch.end_shunts[1] * scale
+        for devices, names in (
+            (self.shunts, ("admittance",)),
+            (self.loads, ("power", "current", "admittance")),
+            (self.generators, ("power", "pmin", "pmax", "qmin", "qmax")),
+        ):
+            for device, name in product(devices, names):
+                setattr(device, name, getattr(device, name) * scale)
+
 
 @dataclass
 class Dynamics:
@@ -106,3 +145,9 @@ class Dynamics:
 
     devices: dict[str, list[Record]] = field(default_factory=dict)
     motor_loads: dict[Any, Record] = field(default_factory=dict)
+
+
+def region_number(given: Any) -> int:
+    """An area, zone or owner, from a format that allows any value. PSS/E's default stands in for a name."""
+    text = str(given).removesuffix(".0")
+    return int(text) if text.isdecimal() else 1

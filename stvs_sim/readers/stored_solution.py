@@ -8,7 +8,7 @@ import networkx as nx
 
 from stvs_sim.common.errors import StvsError
 from stvs_sim.readers.consent import Consent
-from stvs_sim.readers.equipment import SWITCH_IMPEDANCE, Equipment, Shunt
+from stvs_sim.readers.equipment import Equipment, Shunt
 
 logger = logging.getLogger(__name__)
 
@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 # Files round voltages to as few as three decimals.
 SOLVED_WITHIN = 2e-3  # pu
 SOLVED_SHARE = 0.8  # of the buses, since people edit a load or two without solving again
+TIE_IMPEDANCE = 1e-4  # pu, up to which PSS/E takes a branch for a tie
 
 
 def adopt_stored_solution(equipment: Equipment, consent: Consent) -> None:
@@ -34,9 +35,7 @@ def adopt_stored_solution(equipment: Equipment, consent: Consent) -> None:
     # PSS/E solves buses that are tied as one, so only the sum of their powers is known.
     ties: nx.Graph = nx.empty_graph(equipment.buses)
     ties.add_edges_from(
-        (branch.bus1, branch.bus2)
-        for branch in equipment.branches
-        if abs(branch.impedance) <= abs(SWITCH_IMPEDANCE)
+        (branch.bus1, branch.bus2) for branch in equipment.branches if abs(branch.impedance) <= TIE_IMPEDANCE
     )
     for device in (device for device in equipment.foreign if device.buses):
         place = f"bus {device.buses[0]}"

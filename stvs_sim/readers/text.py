@@ -7,8 +7,14 @@ from pathlib import Path
 
 from stvs_sim.common.errors import StvsError
 
-# A quoted name may hold commas, slashes and apostrophes.
-_TOKEN = re.compile(r"""(['"]).*?\1(?=[\s,/]|$)|'[^']*'|[,/]|[^\s,/'"\x1a]+""")
+_TOKEN = re.compile(
+    r"""[,/] | [^\s,/'"\x1a]+
+    | '[^',/]*'\ [A-Za-z][^',/]*'(?=\s*,)  # 'MILLERS' RUN'
+    | '(?:[^']|'')*'(?=[\s,/]|$)           # 'A/B, C' or 'MILLERS'' RUN'
+    | (['"]).*?\1(?=[\s,/]|$)              # 'O'HARE'
+    | '[^']*'""",
+    re.VERBOSE,
+)
 _COMMENT_MARKS = ("@!", "/", "#", "!")
 
 
@@ -74,6 +80,19 @@ class Fields:
                 "Is a field before it missing, or the header's version wrong?"
             )
         return int(value)
+
+    def require_aligned(self, *whole_numbers: int, most: int | None = None) -> None:
+        """Refuse fields that have shifted: a decimal number where a code belongs, or more than `most`."""
+        hint = "Is a comma typed for a decimal point, a field missing, or the header's version wrong?"
+        for position in whole_numbers:
+            if (
+                "." in (text := self.text(position))
+                and "." not in self.text(0)
+                and self.number(position) != 1
+            ):
+                raise self.error(f"field {position + 1} must be a whole number, but is {text}. {hint}")
+        if most and any(self.values[most:]):
+            raise self.error(f"this record has {len(self)} fields, and takes {most} at most. {hint}")
 
     def pair(self, position: int) -> complex:
         """Two neighbouring fields, as a real and an imaginary part."""

@@ -18,11 +18,16 @@ mpc.bus = [
     1 3   0  0 0 0 1 1 0 230 1 1.1 0.9;
     2 2   0  0 0 0 1 1 0 230 1 1.1 0.9;  % mpc.bus = [ in a comment ];
     3 1 100 20 0 0 1 1 0 230 1 1.1 0.9];
-mpc.gen = [1, 50, 0, Inf, -Inf, 1.02, 100, 1, 9999, -9999; 2, 50, 0, 99, -99, ...
+mpc.gen = [1, 50, 0, 99, -99, 1.02, 100, 1, 9999, -9999; 2, 50, 0, 99, -99, ...
     1.01, 0, 1, 9999, -9999];
 %{
 mpc.gen = [];
 %}
+mpc.bus_name = {
+    'ONE; 50% of it';
+    'O''HARE';
+};
+mpc.reserves.zones = [1 1];
 mpc.branch = [
     1 2 0.01 0.1 0.02 0 0 0 0 0 1
     1 3 0.01 0.1 0.02 0 0 0 1 0 1
@@ -83,6 +88,9 @@ def test_a_matpower_case_has_the_admittances_that_pandapower_gives_it(andes_case
     ("text", "message"),
     [
         (MATPOWER + "mpc.branch(:, [BR_R BR_X]) = mpc.branch(:, [BR_R BR_X]) / 4;", "with code.*savecase"),
+        (MATPOWER + "mpc = scale_load(1.5, mpc);", "with code, in 'mpc = scale_load"),
+        (MATPOWER.replace("1.1 0.9];", "1.1 0.9] * 2;"), "with code"),
+        (MATPOWER + "mpc.bus(3, 3) = 5;", "with code"),
         (MATPOWER.replace("function mpc", "function [baseMVA, bus]"), "format 1"),
         (MATPOWER.replace("100 20", "2*50 20"), "row 3 of mpc.bus"),
         (MATPOWER.replace("100 20", "NaN 20"), "no number for p0"),
@@ -126,8 +134,8 @@ def test_a_pandapower_network_keeps_its_solution_and_its_buses(files, imbalance,
     shown = [bus for bus in grid["Bus"] if bus["idx"] not in grid.internal_buses]
     assert [bus["v0"] for bus in shown] == approx(list(mixed_net.res_bus.vm_pu[:5]), abs=1e-3)
     assert imbalance(grid) < 1e-8
-    assert (grid.frequency, grid.base_mva, grid["PV"][0]["Sn"]) == (50, 10, 30)
-    assert [load["p0"] for load in grid["PQ"]] == [1]
+    assert (grid.frequency, grid.base_mva, grid["PV"][0]["Sn"]) == (50, 100, 30)
+    assert [load["p0"] for load in grid["PQ"]] == [approx(0.1)]
 
 
 @pytest.mark.parametrize("key", ["approximate", "ignore"])

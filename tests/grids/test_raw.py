@@ -7,6 +7,8 @@ from pytest import approx
 import stvs_sim
 from stvs_sim.case import Case
 from stvs_sim.common.errors import StvsError
+from stvs_sim.readers.consent import Consent
+from stvs_sim.readers.psse.raw import read_raw
 
 TWELVE_RATINGS = ",0" * 12
 
@@ -57,9 +59,79 @@ def test_comment_lines_and_a_header_without_a_version_load(samples, files):
     assert (len(large["Bus"]), len(small["Bus"])) == (118, 2)
 
 
-def test_the_version_23_sample_is_refused_by_name(samples, files):
-    with pytest.raises(StvsError, match=r"line 4.*version 23.*32 to 35"):
-        files.read(next((samples / "cases" / "ieee9_acmotor_gridpack").glob("*.raw")))
+# One grid with a shunt, a switched shunt, a DC link and a transformer that has a correction table.
+GENERATORS, LINES = (
+    "1,'1',50,0,99,-99,1.02\n2,'1',50,0,99,-99,1.01",
+    "1,2,'1',0.01,0.1,0.02\n1,3,'1',0.01,0.1,0.02",
+)
+TRANSFORMER = "2,3,0,'T2'\n0,0.1\n1.05,0,10,0,0,0,3,0,1.1,0.9,1.1,0.9,33,7\n1"
+LINK, TABLE, LOAD = "1,1,5,100\n1,1\n3,1", "7,0,1,20,2", "3,'1',1,4,5,100,20"
+
+
+def older(version):
+    """The sections of that grid, in the order of `version`."""
+    if version == 23:
+        buses = "1,3,0,0,0,0,1,1.,0,'A',230,1\n2,2,0,0,0,0,1,1.,0,'B',230,1\n3,1,100,20,1,9,4,1.,0,'C',230,5"
+        branches = f"{LINES}\n2,-3,'T2',0,0.1,0,0,0,0,1.05,10,0,0,0,0,1"
+        return buses, GENERATORS, branches, "2,3,'T2',0,30,-30,1,1,0,7", "", LINK, "3,1,1.1,0.9,0,30", TABLE
+    switched = "3,1,1.1,0.9,0,'',30" if version == 29 else "3,1,1.1,0.9,0,100.0,'',30"
+    if version == 31:
+        buses = "1,'A',230,3,1,1,1,1.0,0\n2,'B',230,2\n3,'C',230,1,4,5"
+        return (
+            buses,
+            LOAD,
+            "3,'1',1,1,9",
+            GENERATORS,
+            LINES,
+            TRANSFORMER,
+            "",
+            LINK,
+            "",
+            TABLE,
+            *[""] * 6,
+            switched,
+        )
+    buses = "1,'A',230,3,0,0,1,1,1.0,0,1\n2,'B',230,2\n3,'C',230,1,1,9,4,5"
+    return buses, LOAD, GENERATORS, LINES, TRANSFORMER, "", LINK, "", switched, TABLE
+
+
+@pytest.mark.parametrize("header", ["0, 100.0, {}", "0 100.0 / PSS/E-{}.0", "0 100.0"])
+@pytest.mark.parametrize("version", [23, 29, 30, 31])
+def test_an_older_layout_gives_the_same_grid(files, version, header):
+    text = header.format(version) + "\n\n\n" + "".join(f"{section}\n0\n" for section in older(version))
+    newer = files.raw(
+        bus=older(31)[0], load=LOAD, shunt="3,'1',1,1,9", branch=LINES, transformer=TRANSFORMER, dc=LINK,
+        correction=TABLE, switched="3,1,0,1,1.1,0.9,0,100,'',30",
+    )  # fmt: skip
+    grid = files.read(text, ignore=["HVDC"])
+    assert grid == files.read(newer, ignore=["HVDC"])
+    assert [grid["Line"][2][key] for key in ("id", "x", "tap")] == ["T2", approx(0.15), 1.05]
+    assert [(each["area"], each["zone"]) for each in (grid["Bus"][2], grid["PQ"][0])] == [(4, 5)] * 2
+
+
+@pytest.mark.parametrize(
+    ("folder", "buses", "megawatts"),
+    [("ieee9_acmotor_gridpack", 9, 265), ("ieee39_rlgc", 43, 6261), ("ieee300_rlgc", 369, 22570)],
+)
+def test_a_sample_in_an_older_layout_loads(samples, files, folder, buses, megawatts):
+    (path,) = (samples / "cases" / folder).glob("*.raw")
+    equipment = read_raw(path, Consent(files.spec(path)))
+    assert len(equipment.buses) == buses
+    assert 100 * sum(load.power.real for load in equipment.loads) == approx(megawatts, abs=1)
+
+
+def test_no_record_depends_on_the_base_of_the_file(files):
+    def read(base):
+        line = f"1,2,'1',0,{base / 1000},{2 / base},0,0,0,0,{5 / base}\n2,3,'1',0,0"
+        return files.read(
+            files.raw(base=base, branch=line, generator="1,'1',50,0,9,-9,1,0,80\n2,'1',0,0,9,0,1,0,80")
+        )
+
+    usual = read(100)
+    for grid in map(read, (1, 1000)):
+        assert grid.base_mva == 100
+        for model, records in usual.devices.items():
+            assert grid[model] == list(map(approx, records))
 
 
 @pytest.mark.parametrize(
@@ -97,7 +169,7 @@ def test_each_version_has_its_own_columns(files, generator, version):
     ending=st.sampled_from(["\n", "\r\n", "  \n", "\r"]),
     mark=st.sampled_from(["", "\ufeff", "@! IC, SBASE\n", "\n"]),
     aside=st.sampled_from(["", "@! I, NAME\n", "// 4,'OLD',230,1\n", "\n"]),
-    name=st.sampled_from(["'TWO'", '"TWO"', "'A/B, C'", "'O'HARE'", "'MALMÖ'", "''"]),
+    name=st.sampled_from(["'TWO'", '"TWO"', "'A/B, C'", "'O'HARE'", "'MALMÖ'", "''", "'MILLERS'' RUN'"]),
     version=st.sampled_from([32, 33, 34, 35]),
 )
 def test_spelling_does_not_change_the_grid(files, separator, ending, mark, aside, name, version):
@@ -124,6 +196,7 @@ def test_loads_are_taken_at_the_stored_voltage(files):
     raw = files.raw(bus="1,'',230,3\n2,'',230,2\n3,'',230,1,1,1,1,0.9", load="3,'1',1,1,1,10,1,20,2,30,-3")
     (load,) = files.read(raw)["PQ"]
     assert (load["p0"], load["q0"]) == approx((0.1 + 0.18 + 0.243, 0.01 + 0.018 + 0.0243))
+    assert [load[key] for key in ("v0", "ip", "iq", "yp", "yq")] == approx([0.9, 0.2, 0.02, 0.3, 0.03])
 
 
 def test_what_is_out_of_service_is_left_out_with_its_dynamics(files):
@@ -208,7 +281,7 @@ def test_an_impedance_correction_table_scales_the_transformer(files, version, be
 def test_switches_ties_and_series_capacitors_are_not_faultable_lines(files):
     switches = f"1,2,'S',0.0001{TWELVE_RATINGS},1\n1,3,'S',0.0001{TWELVE_RATINGS},0"
     grid = files.read(files.raw(35, branch="+1,3,'2',0,0\n2,3,'2',0,-0.02", switch=switches))
-    assert [(line["x"], line["trans"]) for line in grid["Line"][3:]] == [(1e-4, 1), (-0.02, 1), (1e-4, 1)]
+    assert [(line["x"], line["trans"]) for line in grid["Line"][3:]] == [(1e-5, 1), (-0.02, 1), (1e-4, 1)]
 
 
 def test_a_step_up_in_the_generator_record_keeps_the_solution(samples, files, imbalance):
@@ -227,12 +300,19 @@ def test_a_step_up_in_the_generator_record_keeps_the_solution(samples, files, im
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda text: text.replace(" 33,", " 30,"), "line 1.*version 30"),
+        (lambda text: text.replace(" 33,", " 26,"), "line 1.*version 26"),
         (lambda text: text.replace(" 33,", " 36,"), "version 36"),
         (
-            lambda text: text.replace(", 33, 0, 0, 60", "").replace("230,3", "230,3,0.0,0.0,1,1,1.0,0.0,1"),
-            "30 or older",
+            lambda text: text.replace("230,3", "230,3,0.0,0.0,1,1,1.0,0.0,1"),
+            "version 30, but the header says 33",
         ),
+        (
+            lambda text: text.replace("100,20", "125,000,20.0,0.0,0.0,0.0,0.0,1"),
+            "line 8: field 12.*comma typed",
+        ),
+        (lambda text: text.replace("100,20", "125,5,20,0,0,0,0,1,1,0"), "line 8: this record has 15 fields"),
+        (lambda text: text.replace("50,0,99", "50,5,0,99"), "line 11: field 8.*comma typed"),
+        (lambda text: text.replace("0.1,0.02", "0,1,0.02,0,0,0,0.0,0.0,0.0,0.0,1"), "line 14: field 14"),
         (lambda text: "1" + text[1:], "IC = 1"),
         (lambda text: "", "empty"),
         (lambda text: text.encode("utf-16"), "UTF-8"),

@@ -1,4 +1,4 @@
-"""PSS/E RAW files, versions 32 to 35. Positions count fields from 0."""
+"""PSS/E RAW files, versions 23 and 29 to 35. Positions count fields from 0."""
 
 import cmath
 import math
@@ -7,10 +7,11 @@ from pathlib import Path
 from stvs_sim.readers.consent import Consent
 from stvs_sim.readers.equipment import Branch, Bus, Equipment, Foreign, Generator, Load, Shunt
 from stvs_sim.readers.psse.raw_sections import RawFile, split_raw
-from stvs_sim.readers.psse.raw_transformers import add_transformer
+from stvs_sim.readers.psse.raw_transformers import add_transformer, correction
 from stvs_sim.readers.text import Fields
 
 LOAD_BUS, SWING_BUS, ISOLATED_BUS = 1, 3, 4
+POWER_FACTOR_LIMITS, FIXED_POWER_FACTOR = 2, 3  # values of a generator's WMOD
 
 
 def read_raw(path: Path, consent: Consent) -> Equipment:
@@ -18,14 +19,7 @@ def read_raw(path: Path, consent: Consent) -> Equipment:
     equipment = Equipment(str(path), raw.header.number(1, 100.0), raw.header.number(5) or 60.0)
     if min(equipment.base_mva, equipment.frequency) <= 0:
         raise raw.header.error("the MVA base and the frequency must be above 0.")
-    kinds = {}
-    for fields in raw.first_lines("bus"):
-        number, kind = fields.integer(0, None), abs(fields.integer(3, LOAD_BUS))
-        if number in kinds:
-            raise fields.error(f"bus {number} is defined twice.")
-        kinds[number] = kind
-        voltage = cmath.rect(fields.number(7, 1.0), math.radians(fields.number(8)))
-        equipment.buses[number] = Bus(fields.number(2) or 1.0, voltage, kind != ISOLATED_BUS)
+    kinds = {fields.integer(0): _add_bus(equipment, fields, raw.version) for fields in raw.first_lines("bus")}
     for section in ("load", "fixed shunt", "generator", "branch", "switch", "transformer", "switched shunt"):
         for fields in raw.first_lines(section):
             for position in range({"branch": 2, "switch": 2, "transformer": 3}.get(section, 1)):
@@ -44,17 +38,48 @@ def read_raw(path: Path, consent: Consent) -> Equipment:
     return equipment
 
 
+def _add_bus(equipment: Equipment, fields: Fields, version: int) -> int:
+    """Add it with the load and the shunt that older versions keep in its record, and return its type."""
+    if version == 23:
+        kilovolts, kind, area, zone, magnitude = 10, 1, 6, 11, 7
+    elif version <= 30:
+        kilovolts, kind, area, zone, magnitude = 2, 3, 6, 7, 8
+    else:
+        kilovolts, kind, area, zone, magnitude = 2, 3, 4, 5, 7
+    if (number := fields.integer(0, None)) in equipment.buses:
+        raise fields.error(f"bus {number} is defined twice.")
+    fields.require_aligned(kind, area, zone, most=13 if version > 30 else 12)
+    bus_kind = abs(fields.integer(kind, LOAD_BUS))
+    bus = equipment.buses[number] = Bus(
+        kilovolts=fields.number(kilovolts) or 1.0,
+        voltage=cmath.rect(fields.number(magnitude, 1.0), math.radians(fields.number(magnitude + 1))),
+        in_service=bus_kind != ISOLATED_BUS,
+        area=fields.integer(area, 1),
+        zone=fields.integer(zone, 1),
+    )
+    if version <= 30:
+        equipment.shunts.append(Shunt(number, fields.pair(4) / equipment.base_mva))
+    if version == 23 and fields.pair(2):
+        equipment.add(
+            Load(number, "1", fields.pair(2) / equipment.base_mva, area=bus.area, zone=bus.zone), True
+        )
+    return bus_kind
+
+
 def _add_load(equipment: Equipment, fields: Fields, version: int, consent: Consent) -> None:
-    bus, in_service = fields.integer(0), fields.integer(2, 1) != 0
-    magnitude = abs(equipment.buses[bus].voltage) or 1.0
+    fields.require_aligned(2, 11, most=14 if version <= 33 else 18)
+    number, in_service, base = fields.integer(0), fields.integer(2, 1) != 0, equipment.base_mva
+    bus = equipment.buses[number]
+    load = Load(number, fields.text(1, "1"), fields.pair(5) / base, owner=fields.integer(11, 1))
+    load.area, load.zone = fields.integer(3, bus.area), fields.integer(4, bus.zone)
     # YQ is a susceptance: negative for an inductive load.
-    power = fields.pair(5) + fields.pair(7) * magnitude + fields.pair(9).conjugate() * magnitude**2
+    load.depend_on_voltage(fields.pair(7) / base, fields.pair(9).conjugate() / base, abs(bus.voltage) or 1.0)
     generating = in_service and version >= 34 and fields.integer(16) and fields.pair(14)
     if generating and consent.replace(
-        "distributed generation", f"bus {bus}", "a load that is smaller by as much"
+        "distributed generation", f"bus {number}", "a load that is smaller by as much"
     ):
-        power -= fields.pair(14)
-    equipment.add(Load(bus, fields.text(1, "1"), power / equipment.base_mva), in_service)
+        load.power -= fields.pair(14) / base
+    equipment.add(load, in_service)
 
 
 def _add_generator(
@@ -62,12 +87,17 @@ def _add_generator(
 ) -> None:
     # Version 35 has a node number before MBASE. Some writers of version 34 put it there too, as 0.
     mbase = 8 + (version == 35 or (version == 34 and fields.text(8) == "0"))
+    first_owner = mbase + 10 + (version == 35)
+    fields.require_aligned(7, mbase + 6, first_owner)
     base = equipment.base_mva
     generator = Generator(
         bus=fields.integer(0),
         id=fields.text(1, "1"),
         power=fields.pair(2) / base,
+        qmax=fields.number(4, 9999.0) / base,
+        qmin=fields.number(5, -9999.0) / base,
         set_point=fields.number(6, 1.0),
+        regulates_remotely=fields.integer(7) not in (0, fields.integer(0)),
         mva=fields.number(mbase) or base,
         impedance=complex(fields.number(mbase + 1), fields.number(mbase + 2, 1.0)),
         step_up=(fields.pair(mbase + 3), fields.number(mbase + 5) or 1.0),
@@ -75,6 +105,12 @@ def _add_generator(
         pmin=fields.number(mbase + 9, -9999.0) / base,
         is_slack=bus_kind == SWING_BUS,
     )
+    if (mode := fields.number(first_owner + 8)) in (POWER_FACTOR_LIMITS, FIXED_POWER_FACTOR):
+        if not 0 < abs(power_factor := fields.number(first_owner + 9, 1.0)) <= 1:
+            raise fields.error(f"WPF is {power_factor:g}, but WMOD = {mode:g} needs a power factor.")
+        reactive = generator.power.real * math.tan(math.acos(power_factor))
+        limits = (reactive, reactive) if mode == FIXED_POWER_FACTOR else (-abs(reactive), abs(reactive))
+        generator.qmin, generator.qmax = limits
     in_service = fields.integer(mbase + 6, 1) != 0
     if in_service and bus_kind == LOAD_BUS:
         reason = "a generator runs only at a bus of type 2 or 3"
@@ -84,31 +120,42 @@ def _add_generator(
 
 def _add_shunts(equipment: Equipment, raw: RawFile) -> None:
     for fields in raw.first_lines("fixed shunt"):
+        fields.require_aligned(2, most=5)
         if fields.integer(2, 1):
             equipment.shunts.append(Shunt(fields.integer(0), fields.pair(3) / equipment.base_mva))
-    status, present = (4, 11) if raw.version == 35 else (3, 9)
+    status = 4 if raw.version == 35 else 3
+    present = {23: 5, 29: 6, 30: 7, 31: 7, 35: 11}.get(raw.version, 9)
     for fields in raw.first_lines("switched shunt"):
-        if fields.integer(status, 1):
+        if raw.version < 32 or fields.integer(status, 1):
             equipment.shunts.append(
                 Shunt(fields.integer(0), 1j * fields.number(present) / equipment.base_mva)
             )
 
 
 def _add_branches(equipment: Equipment, raw: RawFile) -> None:
-    def add(fields: Fields, impedance: complex) -> Branch:
+    def circuit(fields: Fields) -> tuple[int, int, str]:
         # A minus sign marks the metered end.
-        ends = abs(fields.integer(0)), abs(fields.integer(1))
-        equipment.branches.append(Branch(*ends, impedance, id=fields.text(2, "1")))
+        return abs(fields.integer(0)), abs(fields.integer(1)), fields.text(2, "1")
+
+    def add(fields: Fields, impedance: complex) -> Branch:
+        bus1, bus2, id = circuit(fields)
+        equipment.branches.append(Branch(bus1, bus2, impedance, id=id))
         return equipment.branches[-1]
 
-    shunts = 19 if raw.version >= 34 else 9
+    adjustments = {circuit(fields): fields for fields in raw.first_lines("transformer adjustment")}
+    shunts = {23: 11, 34: 19, 35: 19}.get(raw.version, 9)
     for fields in raw.first_lines("branch"):
-        if fields.integer(shunts + 4, 1):
-            line = add(fields, complex(fields.number(3), fields.number(4, None)))
-            line.charging, line.end_shunts = (
-                1j * fields.number(5),
-                (fields.pair(shunts), fields.pair(shunts + 2)),
-            )
+        fields.require_aligned(shunts + 4)
+        if not fields.integer(shunts + 4, 1):
+            continue
+        branch = add(fields, complex(fields.number(3), fields.number(4, None)))
+        branch.charging = 1j * fields.number(5)
+        branch.end_shunts = fields.pair(shunts), fields.pair(shunts + 2)
+        if raw.version == 23:  # a transformer is a branch with a ratio
+            ratio, angle = fields.number(9), fields.number(10)
+            branch.set_ratio(ratio, angle)
+            if (adjustment := adjustments.get(circuit(fields))) and (table := adjustment.integer(9)):
+                branch.impedance *= correction(raw, adjustment, table, angle or branch.tap)
     for fields in raw.first_lines("switch"):
         if fields.integer(16, 1):
             add(fields, 1j * fields.number(3)).is_line = False

@@ -1,5 +1,6 @@
 """Cuts a PSS/E RAW file into its sections and their records."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,13 +9,18 @@ from pathlib import Path
 from stvs_sim.common.errors import StvsError
 from stvs_sim.readers.text import Fields, cut, is_comment, read_text
 
-VERSIONS = range(32, 36)
-_REMEDY = "Versions 32 to 35 are read: save the case as one of those, from PSS/E, PowerWorld or MATPOWER."
+VERSIONS = (23, *range(29, 36))
+_REMEDY = (
+    "Versions 23 and 29 to 35 are read: save the case as one of those, from PSS/E, PowerWorld or MATPOWER."
+)
+# Each section, and the first and last version that has it in this place.
 # Sections after these describe substations, whose topology the bus data already reflect.
 _SECTIONS = (
-    "bus", "load", "fixed shunt", "generator", "branch", "switch", "transformer", "area", "two-terminal DC",
-    "VSC DC", "impedance correction", "multi-terminal DC", "multi-section line", "zone", "transfer", "owner",
-    "FACTS", "switched shunt", "GNE", "induction machine",
+    ("bus", 23, 35), ("load", 29, 35), ("fixed shunt", 31, 35), ("generator", 23, 35), ("branch", 23, 35),
+    ("switch", 34, 35), ("transformer adjustment", 23, 23), ("transformer", 29, 35), ("area", 23, 35),
+    ("two-terminal DC", 23, 35), ("VSC DC", 29, 35), ("switched shunt", 23, 30), ("impedance correction", 23, 35),
+    ("multi-terminal DC", 23, 35), ("multi-section line", 23, 35), ("zone", 23, 35), ("transfer", 23, 35),
+    ("owner", 23, 35), ("FACTS", 23, 35), ("switched shunt", 31, 35), ("GNE", 32, 35), ("induction machine", 32, 35),
 )  # fmt: skip
 
 
@@ -48,43 +54,71 @@ def split_raw(path: Path) -> RawFile:
     body = [fields for fields in body if fields.values]
     if not body:
         raise StvsError(f"{path} has no bus data. Is it cut short?")
-    version = _version(header, body[0])
-    names = [name for name in _SECTIONS if name != "switch" or version >= 34]
+    stated = header.integer(2)
+    version = stated or _guess_version(header, lines[start], body[0])
+    if version not in VERSIONS:
+        raise header.error(f"this is a RAW file of PSS/E version {version}. {_REMEDY}")
+    if len(body[0]) > 8 and _is_bus(body[0]) and version not in (versions := _versions_of_bus(body[0])):
+        raise body[0].error(
+            f"this bus record is laid out as in PSS/E version {versions[-1]}, but the header says {version}."
+        )
+    sections = _split_sections(path, version, body)
+    if not stated and (shunts := sections["switched shunt"]):
+        version = _version_of_switched_shunt(shunts[0][0], version)
+    return RawFile(version, header, sections)
+
+
+def _split_sections(path: Path, version: int, body: list[Fields]) -> dict[str, list[list[Fields]]]:
+    names = [name for name, since, until in _SECTIONS if since <= version <= until]
     if not _is_bus(body[0]) and version >= 34:
         names.insert(0, "system-wide")
-
+    required = names[: names.index("transformer" if version > 23 else "branch") + 1]
     sections: dict[str, list[list[Fields]]] = defaultdict(list)
     remaining = iter(body)
     for name in names:
         for first in remaining:
             if first.text(0) == "Q":
-                return RawFile(version, header, sections)
+                return sections
             if first.text(0) == "0":
                 break
             sections[name].append(_record(name, version, first, remaining))
         else:
-            if sections[name] or names.index(name) <= names.index("transformer"):
+            if sections[name] or name in required:
                 raise StvsError(f"{path} ends in its {name} data, with no closing 0 or Q. Is it cut short?")
-    return RawFile(version, header, sections)
+    return sections
 
 
 def _is_bus(fields: Fields) -> bool:
     return fields.text(0).isdecimal() and fields.text(0) != "0"
 
 
-def _version(header: Fields, first: Fields) -> int:
-    if version := header.integer(2):
-        if version not in VERSIONS:
-            raise header.error(f"this is a RAW file of PSS/E version {version}. {_REMEDY}")
-        return version
+def _guess_version(header: Fields, header_line: str, first: Fields) -> int:
+    """Up to version 29, PSS/E names itself only in the header's comment."""
     if not _is_bus(first):
         raise header.error("the header gives no version. Add it as the third field, such as '0, 100.0, 35'.")
-    # Older bus records have a load or shunt, in MW, where the bus type or the area now stands.
-    if "." in first.text(3):
-        raise first.error(f"this bus record has the layout of PSS/E version 23 or thereabouts. {_REMEDY}")
-    if "." in first.text(4) or (len(first) == 11 and first.number(7) == int(first.number(7))):
-        raise first.error(f"this bus record has the layout of PSS/E version 30 or older. {_REMEDY}")
-    return 33
+    versions = _versions_of_bus(first)
+    named = re.search(r"PSS\S*E[- ](\d\d)\b", header_line)
+    return int(named[1]) if named and int(named[1]) in versions[:-1] else min(versions[-1], 33)
+
+
+def _versions_of_bus(bus: Fields) -> range:
+    """The versions that lay a bus out like this. Where the newer have whole numbers, the older have MW."""
+    if "." in bus.text(3) or (
+        len(bus) in (11, 12)
+        and bus.text(1) in ("1", "2", "3", "4")
+        and bus.text(3) not in ("1", "2", "3", "4")
+    ):
+        return range(23, 24)
+    if "." in bus.text(4) or (len(bus) in (10, 11) and bus.text(7).isdecimal() and 0.5 < bus.number(8) < 1.5):
+        return range(24, 31)
+    return range(31, 36)
+
+
+def _version_of_switched_shunt(shunt: Fields, guess: int) -> int:
+    """Versions 29 and 30, and 31 and 32, differ only in this record."""
+    if guess == 30 and not shunt.text(5).replace(".", "").isdecimal():
+        return 29
+    return 31 if guess == 33 and shunt.number(2) and shunt.text(2) != "1" else guess
 
 
 def _record(section: str, version: int, first: Fields, remaining: Iterator[Fields]) -> list[Fields]:

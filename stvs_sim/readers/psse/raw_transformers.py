@@ -33,6 +33,8 @@ def add_transformer(equipment: Equipment, record: list[Fields], raw: RawFile) ->
     for position, name, codes in ((4, "CW", (1, 2, 3)), (5, "CZ", (1, 2, 3)), (6, "CM", (1, 2))):
         if head.integer(position, 1) not in codes:
             raise head.error(f"{name} is {head.text(position)}, but must be one of {codes}.")
+    head.require_aligned(9, 11)
+    impedances.require_aligned(most=3 if len(lines) == 2 else 11)
     windings = [_winding(equipment, head, position, line, raw) for position, line in enumerate(lines)]
     first = windings[0]
     magnetising = _magnetising(equipment, head, impedances, first)
@@ -64,11 +66,12 @@ def _winding(equipment: Equipment, head: Fields, position: int, line: Fields, ra
     ratio = unit * line.number(0) or (nominal if code == 3 else 1.0)
     control, table = {34: (15, 22), 35: (15, 23)}.get(raw.version, (6, 13))
     setting = line.number(2) if abs(line.integer(control)) in _PHASE_CONTROLS else ratio
-    correction = _correction(raw, line, line.integer(table), setting) if line.integer(table) else 1
-    return _Winding(bus, ratio, math.radians(line.number(2)), nominal, correction)
+    factor = correction(raw, line, line.integer(table), setting) if line.integer(table) else 1
+    return _Winding(bus, ratio, math.radians(line.number(2)), nominal, factor)
 
 
-def _correction(raw: RawFile, line: Fields, table: int, setting: float) -> complex:
+def correction(raw: RawFile, line: Fields, table: int, setting: float) -> complex:
+    """The factor on a transformer's impedance at `setting`: a ratio, or a shift in degrees."""
     for record in raw.sections["impedance correction"]:
         if record[0].integer(0) == table:
             values = [fields.number(at) for fields in record for at in range(len(fields))][1:]
