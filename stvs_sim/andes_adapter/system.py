@@ -7,6 +7,7 @@ from typing import Any
 import andes
 from andes.core import DataParam
 
+from stvs_sim.andes_adapter.install import install_models
 from stvs_sim.devices import MODELS
 from stvs_sim.devices.corrections import correct_equations
 from stvs_sim.grid.records import Grid, Record
@@ -28,6 +29,7 @@ def build_system(grid: Grid, devices: Mapping[str, Iterable[Record]] | None = No
         system.groups[model.group].add_model(model.class_name, model)
 
     devices = grid.devices if devices is None else devices
+    install_models(system, devices)
     kilovolts = {bus["idx"]: bus["Vn"] for bus in devices["Bus"]}
     for name, records in devices.items():
         for record in records:

@@ -54,8 +54,8 @@ def test_the_lines_keep_the_consent_already_given(andes_cases, files):
             "bus 3",
         ),
         ({}, "9 'SEXS' 1 1 1 1 1 0 5 /", {"ignore": ["unattached records"]}, "line 3"),
-        ({}, STABILISER, {"ignore": ["unattached records"]}, "stabiliser"),
-        ({}, EXCITER.replace("2", "1", 1), {"ignore": ["unattached records"]}, "exciter"),
+        ({}, STABILISER, {"ignore": ["unattached records"]}, "its IEEEST"),
+        ({}, EXCITER.replace("2", "1", 1), {"ignore": ["unattached records"]}, "its SEXS"),
         ({}, EXCITER * 2, {"ignore": ["repeated records"]}, "line 3"),
         ({}, "Line 'Toggle' Line_8 2.0 /", {"ignore": ["TOGGLE"]}, "[fault]"),
         (

@@ -5,10 +5,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from stvs_sim.common.errors import StvsError
+from stvs_sim.devices.device import Device, Site
+from stvs_sim.devices.registry import dyr_models
 from stvs_sim.grid.records import Record
 from stvs_sim.readers.consent import Consent
 from stvs_sim.readers.equipment import Dynamics, Equipment, Generator
-from stvs_sim.readers.psse.dyr_models import CONTROLLERS, MODELS, PARENTS, Site
+from stvs_sim.readers.psse.dyr_models import MODELS, ROLES
+from stvs_sim.readers.psse.dyr_models import Site as AndesSite
 from stvs_sim.readers.psse.dyr_motors import read_motor
 from stvs_sim.readers.psse.dyr_records import DyrRecord, split_dyr
 from stvs_sim.readers.psse.dyr_substitutes import SUBSTITUTES, restate
@@ -37,7 +40,7 @@ def read_dyr(path: Path, equipment: Equipment, consent: Consent) -> Dynamics:
     dynamics = Dynamics()
     for record in split_dyr(path):
         key = record.bus or 0, record.id
-        model = MODELS.get(SUBSTITUTES[record.model].model if record.model in SUBSTITUTES else record.model)
+        model = _model(record.model)
         if key in switched_off or (model and key in equipment.idle and key not in generators):
             continue
         if consent.ignores(record.model) or not (model or record.model == "CIM5BL"):
@@ -52,7 +55,7 @@ def read_dyr(path: Path, equipment: Equipment, consent: Consent) -> Dynamics:
             plant = plants[generators[key].name]
             if model.role in plant:
                 consent.drop(
-                    "repeated records", plant[model.role].place, f"a later {model.role} replaces each"
+                    "repeated records", plant[model.role].place, "a later record of its kind replaces each"
                 )
             plant[model.role] = record
     for key, generator in sorted(generators.items(), key=lambda item: item[0][0]):
@@ -79,41 +82,73 @@ def _add_plant(
     consent: Consent,
     thinned: bool,
 ) -> None:
-    added: dict[str, tuple[str, str]] = {}  # by role: the model of ANDES, and the idx
-    for role, (parent, link) in PARENTS.items():
-        if (record := records.get(role)) is None:
-            continue
-        if parent and (
-            parent not in added or (parent == "source" and role not in CONTROLLERS[added[parent][0]])
-        ):
-            if thinned and parent not in added:
-                consent.drop(record.model, record.place, "what it acts on is ignored", implied=True)
-            else:
-                consent.drop(_UNATTACHED, record.place, f"the unit has nothing for its {role} to act on")
-            continue
-        model, values = _convert(record, generator, equipment, consent)
-        added[role] = model, f"{record.model}_{generator.name}"
-        values |= {link: added[parent][1]} if parent else {}
-        dynamics.devices.setdefault(model, []).append({"idx": added[role][1]} | values)
+    models = {role: model for role, record in records.items() if (model := _model(record.model))}
+    sources = sorted(
+        (role for role in models if not models[role].links), key=lambda role: records[role].fields.line
+    )
+    for role in sources[:-1]:
+        consent.drop("repeated records", records[role].place, "a later record of its kind replaces each")
+        del models[role]
+    attached = sources[-1:]
+    for parent in attached:  # it grows, from the source outwards
+        attached += [
+            role
+            for role, model in models.items()
+            if role not in (*attached, *models[parent].refuses)
+            and parent in model.links.values()
+            and set(model.links.values()) <= set(attached)
+        ]
+    for role in [role for role in models if role not in attached]:
+        record = records[role]
+        if thinned and not set(models[role].links.values()) <= set(attached):
+            consent.drop(record.model, record.place, "what it acts on is ignored", implied=True)
+        else:
+            consent.drop(_UNATTACHED, record.place, f"the unit has nothing for its {record.model} to act on")
+    idx = {role: f"{records[role].model}_{generator.name}" for role in attached}
+    for role in attached:
+        name, values = _convert(records[role], generator, equipment, consent)
+        links = {**models[role].links, **models[role].optional_links}
+        values |= {link: idx[other] for link, other in links.items() if other in idx}
+        dynamics.devices.setdefault(name, []).append({"idx": idx[role]} | values)
+
+
+def _model(name: str) -> type[Device] | None:
+    if name in SUBSTITUTES and name not in dyr_models():
+        name = SUBSTITUTES[name].model
+    if name in dyr_models() or name not in MODELS:
+        return dyr_models().get(name)
+    role, links = ROLES.get(MODELS[name].role, ("RenGen" if name == "REGCA1" else "SynGen", {}))
+    return type(name, (Device,), {"role": role, "links": links, "refuses": ("Exciter",) * (name == "GENCLS")})
 
 
 def _convert(
     record: DyrRecord, generator: Generator, equipment: Equipment, consent: Consent
 ) -> tuple[str, Record]:
-    substitute = SUBSTITUTES.get(record.model)
-    site = Site(record, generator, equipment, substitute.model if substitute else record.model)
-    model = MODELS[site.model]
-    values: Record = record.parameters((substitute or model).layout)
+    substitute = None if record.model in dyr_models() else SUBSTITUTES.get(record.model)
+    name = substitute.model if substitute else record.model
+    values: Record
     if substitute:
-        values = restate(substitute, values)
-    for name in model.positive.split():
-        site.require(values[name] > 0, f"{name} above 0")
-    if model.convert:
-        model.convert(values, site)
-    losses = [substitute.loss] if substitute and substitute.loss else []
-    if losses := losses + [f"with {loss}" for loss in site.losses]:
-        consent.replace(record.model, record.place, f"{site.model} {', and '.join(losses)}")
-    return site.model, values
+        values = restate(substitute, record.parameters(substitute.layout))
+    if model := dyr_models().get(name):
+        if not substitute:
+            values = record.values(model.layout)
+        site = Site(generator, equipment, record.refusal)
+        model.read(values, site)
+        losses = site.losses
+    else:
+        if not substitute:
+            values = record.parameters(MODELS[name].layout)
+        legacy = AndesSite(record, generator, equipment, name)
+        for each in MODELS[name].positive.split():
+            legacy.require(values[each] > 0, f"{each} above 0")
+        if convert := MODELS[name].convert:
+            convert(values, legacy)
+        name, losses = legacy.model, legacy.losses
+    if losses := ([substitute.loss] if substitute and substitute.loss else []) + [
+        f"with {loss}" for loss in losses
+    ]:
+        consent.replace(record.model, record.place, f"{name} {', and '.join(losses)}")
+    return name, values
 
 
 def _warn_of_impossible_machines(path: Path, dynamics: Dynamics) -> None:

@@ -213,22 +213,19 @@ class DyrLayout(NamedTuple):
     convert: Callable[[Record, Site], None] | None = None
 
 
-# Each role's parent in a plant, and the parameter that refers to it. Parents come first.
-PARENTS = {
-    "source": ("", ""),
-    "exciter": ("source", "syn"),
-    "governor": ("source", "syn"),
-    "stabiliser": ("exciter", "avr"),
-    "compensator": ("exciter", "avr"),
-    "electrical controls": ("source", "reg"),
-    "plant controls": ("electrical controls", "ree"),
-    "drive train": ("electrical controls", "ree"),
-    "aerodynamics": ("drive train", "rego"),
-    "pitch controls": ("aerodynamics", "rea"),
-    "torque controls": ("pitch controls", "rep"),
+# Each role as ANDES's group, and its links.
+ROLES = {
+    "exciter": ("Exciter", {"syn": "SynGen"}),
+    "governor": ("TurbineGov", {"syn": "SynGen"}),
+    "stabiliser": ("PSS", {"avr": "Exciter"}),
+    "compensator": ("VoltComp", {"avr": "Exciter"}),
+    "electrical controls": ("RenExciter", {"reg": "RenGen"}),
+    "plant controls": ("RenPlant", {"ree": "RenExciter"}),
+    "drive train": ("RenGovernor", {"ree": "RenExciter"}),
+    "aerodynamics": ("RenAerodynamics", {"rego": "RenGovernor"}),
+    "pitch controls": ("RenPitch", {"rea": "RenAerodynamics"}),
+    "torque controls": ("RenTorque", {"rep": "RenPitch"}),
 }
-# What each kind of source can take.
-CONTROLLERS = {"GENCLS": ("governor",), "GENROU": ("exciter", "governor"), "REGCA1": ("electrical controls",)}
 
 SATURATION = "E1 SE1 E2 SE2"
 _DC = "TR KA TA TB TC VRMAX VRMIN KE TE {} TF1 _switch " + SATURATION

@@ -1,10 +1,12 @@
 """Cuts a PSS/E DYR file into records."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from stvs_sim.devices.device import Parameter
 from stvs_sim.readers.text import Fields, cut, is_comment, read_text
 
 _MODEL_NAME = re.compile(r"[A-Z][A-Z0-9_]{2,}")
@@ -24,6 +26,18 @@ class DyrRecord:
     @property
     def place(self) -> str:
         return f"line {self.fields.line}"
+
+    def refusal(self, need: str) -> Exception:
+        return self.fields.error(f"{self.model} at bus {self.bus} needs {need}.")
+
+    def values(self, layout: Sequence[Parameter]) -> dict[str, Any]:
+        """The numbers and the ids of a model's layout."""
+        ids = {
+            each.name: self.fields.text(at, "1")
+            for at, each in enumerate(layout, self.start)
+            if each.unit == "id"
+        }
+        return self.parameters(" ".join("_" if each.name in ids else each.name for each in layout)) | ids
 
     def parameters(self, layout: str) -> dict[str, float]:
         """The values under the names in `layout`. A name that starts with _ is an id or has no use here."""

@@ -1,0 +1,21 @@
+"""TGOV1, the simple steam turbine. Source: IEEE PES-TR1 (2013), section 2.2; OpenIPSL's TGOV1."""
+
+from stvs_sim.devices.device import Parameter
+from stvs_sim.devices.governors.base import Governor
+
+
+class TGOV1(Governor):
+    layout = (
+        Parameter("R", "pu", "droop", positive=True),
+        Parameter("T1", "s", "valve"),
+        Parameter("VMAX", "pu", "greatest valve opening"),
+        Parameter("VMIN", "pu", "least valve opening"),
+        Parameter("T2", "s", "reheater's lead"),
+        Parameter("T3", "s", "reheater's lag"),
+        Parameter("Dt", "pu", "turbine damping"),
+    )
+
+    def define(self) -> None:
+        self.lag("valve", "pm0 - dw / R", "T1", "VMIN", "VMAX")
+        self.lead_lag("steam", "valve", "T2", "T3")
+        self.signal("pm", "steam - Dt * dw")

@@ -1,0 +1,19 @@
+"""Finds the DYR models in this package's folders."""
+
+import importlib
+import pkgutil
+from functools import cache
+
+from stvs_sim import devices
+from stvs_sim.devices.device import Device
+
+
+@cache
+def dyr_models() -> dict[str, type[Device]]:
+    modules = pkgutil.walk_packages(devices.__path__, f"{devices.__name__}.")
+    return {
+        name: found
+        for module in modules
+        for name, found in vars(importlib.import_module(module.name)).items()
+        if name.isupper() and isinstance(found, type) and issubclass(found, Device)
+    }
