@@ -41,8 +41,8 @@ def clip(signal: Expression, lower: Expression, upper: Expression) -> str:
 
 def ratio(numerator: Expression, denominator: Expression) -> str:
     """The quotient, or 0 where the denominator is."""
-    defined = f"abs({denominator}) > 0"
-    return f"({where(defined, numerator, 0)} / {where(defined, denominator, 1)})"
+    # NumPy works out both branches, and would warn of a division by 0.
+    return where(f"abs({denominator}) > 0", f"({numerator}) / ({denominator} + 1e-30)", 0)
 
 
 def dead_band(signal: str, lower: Expression, upper: Expression) -> str:

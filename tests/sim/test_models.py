@@ -1,8 +1,10 @@
 """Each dynamic model on the compiled engine against ANDES's solver, in a fault that drives its limiters."""
 
 from collections import defaultdict
+from functools import cache
 from importlib.resources import files
 
+import andes
 import numpy as np
 import pytest
 import yaml
@@ -72,6 +74,12 @@ PLANTS = {
 REFERENCES = ("syn", "avr", "reg", "ree", "rego", "rea", "rep")
 
 
+@cache
+def andes_defaults(model):
+    stock = getattr(andes.System(default_config=True, no_undill=True, no_output=True), model)
+    return {name: float(each.default) for name, each in stock.num_params.items() if each.default is not None}
+
+
 def grid_with(plant):
     """The plant at bus 2, a large classical machine at bus 1, and a load at bus 3."""
     static = {"Sn": 100.0, "Vn": 110.0, "v0": 1.02, "q0": 0.0, "pmin": 0.0, "pmax": 9.0}
@@ -89,7 +97,7 @@ def grid_with(plant):
     }
     for model, values in plant.items():
         wiring = dict.fromkeys(REFERENCES, "plant") | {"idx": "plant", "bus": 2, "gen": "2"}
-        devices.setdefault(model, []).append(wiring | values)
+        devices.setdefault(model, []).append(andes_defaults(model) | wiring | values)
     return Grid(100.0, 60.0, devices)
 
 
