@@ -14,8 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.meter import cost
 from stvs_learn import load_model
-from stvs_learn.data.labelled_runs import LabelledRuns, read_labelled_runs
+from stvs_learn.data.labelled_runs import LabelledRuns
 from stvs_learn.data.measurement import EXACT, Measurement
+from stvs_learn.data.reading import read_labelled_runs
 from stvs_learn.labelling.rule import Label
 from stvs_learn.metrics import score
 from stvs_learn.models.adaptive.appraisal import calibration_error

@@ -8,14 +8,24 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from stvs_learn.interrupts import stopping_on_interrupt
 from stvs_learn.models import DEFAULT_MODEL, MODELS, check_model_name, load_model
-from stvs_learn.options import EpochsOption, MissToleranceOption, PaperRecipeOption, RuleOption, SeedOption
+from stvs_learn.options import (
+    EpochsOption,
+    FiguresOption,
+    MissToleranceOption,
+    PaperRecipeOption,
+    RuleOption,
+    SeedOption,
+    SplitOption,
+)
 from stvs_sim.common.cli import run
 from stvs_sim.common.errors import StvsError
 
 log = logging.getLogger("stvs_learn.fit")
 
 
+@stopping_on_interrupt()
 def main(
     datasets: Annotated[
         list[Path] | None, Argument(help="Sweeps of one grid. With none, the newest in data/.")
@@ -30,6 +40,8 @@ def main(
     noise: Annotated[float | None, Option(help="Noise on all data, in pu: 0.01 is 1%.")] = None,
     miss_tolerance: MissToleranceOption = None,
     rule: RuleOption = None,
+    split_by: SplitOption = None,
+    figures: FiguresOption = None,
     epochs: EpochsOption = None,
     seed: SeedOption = 0,
     paper_recipe: PaperRecipeOption = False,
@@ -40,6 +52,19 @@ def main(
     labelled_runs: Annotated[
         int | None, Option(help="Learn from only this many runs, and test on all the others.")
     ] = None,
+    choose_runs: Annotated[
+        bool,
+        Option(
+            "--choose-runs", help="With --from: let the model pick its labelled runs from half of the runs."
+        ),
+    ] = False,
+    rank_buses: Annotated[
+        bool,
+        Option("--rank-buses", help="Rank the buses for PMUs, and test a model on the best 1, 2, 3, 4, 8..."),
+    ] = False,
+    unseen_topologies: Annotated[
+        bool, Option(help="Score outages that training never saw, by a second model if need be.")
+    ] = True,
     out: Annotated[Path | None, Option(help="The model's folder.", show_default="models/DATASET")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model in that folder.")] = False,
 ) -> None:
@@ -48,7 +73,7 @@ def main(
     from stvs_learn.data.spec import Recipe
     from stvs_learn.labelling.rule import LabelRule
     from stvs_learn.models.folder import check_destination
-    from stvs_learn.report.text import describe_metrics
+    from stvs_learn.report.text import describe_metrics, describe_ranking
     from stvs_learn.training.fitting import adapt_model, fit_model
     from stvs_learn.training.saving import save_model
     from stvs_sim.dataset import open_dataset
@@ -59,6 +84,8 @@ def main(
     name = model or (base.spec.name if base else DEFAULT_MODEL)
     out = out or _default_folder(paths[0], name, rate)
     check_destination(out, overwrite)
+    if choose_runs and base is None:
+        raise StvsError("--choose-runs is for adapting a model: name one with --from.")
     chosen_buses, chosen_rule = (
         _parse_buses(buses),
         LabelRule.parse(rule or (), base.spec.rule if base else None),
@@ -73,10 +100,13 @@ def main(
                 rate=rate,
                 buses=chosen_buses,
                 noise=noise or 0.0,
-                rule=chosen_rule,
+                rule=chosen_rule if rule else None,
                 recipe=recipe,
                 labelled_runs=labelled_runs,
                 miss_tolerance=miss_tolerance,
+                split=split_by,
+                unseen_topologies=unseen_topologies,
+                rank_buses=rank_buses,
             )
         else:
             _refuse_changes(
@@ -87,11 +117,22 @@ def main(
                 noise=(noise, base.spec.measurement.noise),
                 rule=(chosen_rule, base.spec.rule),
                 grid_search=(grid_search, False),
+                rank_buses=(rank_buses, False),
             )
             base = base if miss_tolerance is None else base.tolerating(miss_tolerance)
-            fitted = adapt_model(base, opened, recipe=recipe, labelled_runs=labelled_runs)
-    save_model(fitted, out, overwrite)
-    print(f"{describe_metrics(fitted.model.spec, fitted.metrics)}\nModel: {out}")
+            fitted = adapt_model(
+                base,
+                opened,
+                recipe=recipe,
+                labelled_runs=labelled_runs,
+                split=split_by,
+                choose_runs=choose_runs,
+            )
+    save_model(fitted, out, overwrite, figures or "png")
+    print(describe_metrics(fitted.model.spec, fitted.metrics))
+    if fitted.bus_ranking is not None:
+        print(describe_ranking(fitted.bus_ranking))
+    print(f"Model: {out}")
 
 
 def _newest_dataset(folder: Path) -> Path:

@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from stvs_learn.options import RuleOption
+from stvs_learn.interrupts import stopping_on_interrupt
+from stvs_learn.options import FiguresOption, RuleOption
 from stvs_sim.common.cli import run
 
 
+@stopping_on_interrupt()
 def main(
     dataset: Annotated[Path, Argument(help="A file that stvs_sim.sweep wrote.")],
     out: Annotated[
@@ -18,6 +20,7 @@ def main(
         ),
     ] = None,
     rule: RuleOption = None,
+    figures: FiguresOption = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that hold something else.")] = False,
 ) -> None:
     """Label each run as unstable, stable or FIDVR, print the class mix, and draw an example of each class."""
@@ -30,10 +33,10 @@ def main(
 
     out = out or dataset.parent / "labels" / f"{dataset.stem}.nc"
     with open_dataset(dataset) as runs:
-        check_labels_destination(out, dataset, overwrite)
+        check_labels_destination(out, dataset, overwrite, figures or "png")
         labelled = label_dataset(runs, LabelRule.parse(rule or ()))
         mix = describe_mix(labelled, class_counts(grid_of(runs)))
-        plot = save_labels(labelled, out)
+        plot = save_labels(labelled, out, figures or "png")
     print(f"{mix}\nLabels: {out}\nExamples: {plot}")
 
 

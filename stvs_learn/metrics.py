@@ -19,6 +19,17 @@ def wilson_interval(count: int, total: int) -> list[float]:
     return [float(end) for end in binomtest(int(count), int(total)).proportion_ci(method="wilson")]
 
 
+def with_intervals(metrics: Metrics) -> dict[str, float]:
+    """The three shares, each with the `_low` and the `_high` end of its interval: a table's columns."""
+    return {
+        name + suffix: value
+        for name in ("accuracy", "missed_instability", "false_alarm")
+        for suffix, value in zip(
+            ("", "_low", "_high"), (metrics[name], *metrics[f"{name}_interval"]), strict=True
+        )
+    }
+
+
 def score(truth: np.ndarray, predicted: np.ndarray) -> Metrics:
     """The paper's measures (section 3.4), with precision, recall and F1 weighted by class.
 

@@ -1,9 +1,28 @@
 """The options that several commands share."""
 
+from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
 
+
+class FigureFormat(StrEnum):
+    PNG = "png"
+    PDF = "pdf"
+    SVG = "svg"
+
+
+FiguresOption = Annotated[
+    FigureFormat | None, Option(help="Save the figures in this format too.", case_sensitive=False)
+]
+SplitOption = Annotated[
+    str | None,
+    Option(
+        metavar="outages|fault_line|contingency|FILE",
+        help="Test on whole groups that training never sees, or on the ids in a file such as a model's split.csv.",
+        show_default="at random",
+    ),
+]
 RuleOption = Annotated[
     list[str] | None,
     Option(

@@ -5,12 +5,21 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from stvs_learn.interrupts import stopping_on_interrupt
 from stvs_learn.models import MODELS
-from stvs_learn.options import EpochsOption, PaperRecipeOption, RuleOption, SeedOption
+from stvs_learn.options import (
+    EpochsOption,
+    FiguresOption,
+    PaperRecipeOption,
+    RuleOption,
+    SeedOption,
+    SplitOption,
+)
 from stvs_learn.studies import CASES
 from stvs_sim.common.cli import run
 
 
+@stopping_on_interrupt()
 def main(
     dataset: Annotated[Path, Argument(help="A file that stvs_sim.sweep wrote.")],
     contingency: Annotated[
@@ -25,6 +34,8 @@ def main(
         Option(help="The runs that the transfer case learns from.", show_default="260; 340 above 20 buses"),
     ] = None,
     rule: RuleOption = None,
+    split_by: SplitOption = None,
+    figures: FiguresOption = None,
     epochs: EpochsOption = None,
     seed: SeedOption = 0,
     paper_recipe: PaperRecipeOption = False,
@@ -47,11 +58,12 @@ def main(
         models=choose_models(models),
         noise=noise,
         labelled_runs=labelled_runs,
+        split_by=split_by,
         rule=LabelRule.parse(rule or (), Store(out).rule()),
         recipe=Recipe(seed=seed, epochs=epochs, paper=paper_recipe),
     )
     store = run_study(dataset, contingency, plan, out)
-    report = write_report(store)
+    report = write_report(store, figures)
     print(f"{describe_results(store.table())}\nResults: {store.table_path}\nReport: {report}")
 
 

@@ -1,29 +1,21 @@
-"""Labelled runs in the form that training needs, and their split."""
+"""Labelled runs in the form that training needs."""
 
 import hashlib
-import logging
-import tempfile
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
-from stvs_learn.data.measurement import Measurement, margin, measure
+from stvs_learn.data.measurement import Measurement, measure
 from stvs_learn.data.spec import ModelSpec
-from stvs_learn.data.window_span import check_dataset, samples_needed, span_of
-from stvs_learn.labelling.datasets import LABEL_VARIABLES, class_mix, labelled_blocks, source_of, too_short
-from stvs_learn.labelling.later_voltages import later_voltages
-from stvs_learn.labelling.rule import Label
-from stvs_sim.common.errors import StvsError
+from stvs_learn.data.window_span import samples_needed
 from stvs_sim.dataset import VOLTAGE_RESOLUTION
 
-log = logging.getLogger(__name__)
-
-MIN_RUNS = 50
-MIN_RUNS_A_CLASS = 5
+GROUPINGS = ("outages", "fault_line", "contingency")  # what a split can keep together
 CHUNK_TRAJECTORIES = 50_000  # runs × buses that `LabelledRuns.chunks` holds at a time
 
 
@@ -32,9 +24,12 @@ class LabelledRuns:
     """Valid runs with their labels. The voltages stay in a scratch file, and windows are cut on demand."""
 
     source: str
-    table: xr.Dataset  # over `run`: the label variables, prefault_voltage, outlook, scenario, digest and row
+    table: (
+        xr.Dataset
+    )  # over `run`: the label variables, prefault_voltage, outlook, ids, GROUPINGS, digest, row
     times: np.ndarray  # s from clearing
     spans: np.ndarray  # (row, time, bus) in steps of VOLTAGE_RESOLUTION; shared by all subsets
+    all_ids: pd.DataFrame  # `dataset` and `scenario` of every run that was read, valid or not
 
     def __len__(self) -> int:
         return self.table.sizes["run"]
@@ -42,13 +37,60 @@ class LabelledRuns:
     def __getitem__(self, which: np.ndarray | slice) -> "LabelledRuns":
         return replace(self, table=self.table.isel(run=which))
 
+    def __add__(self, other: "LabelledRuns") -> "LabelledRuns":
+        """Two subsets of the same runs, joined."""
+        return replace(self, table=xr.concat([self.table, other.table], "run"))
+
+    @property
+    def digests(self) -> np.ndarray:
+        """The same for the copies of a run."""
+        return self.table.digest.values
+
+    @property
+    def may_test(self) -> np.ndarray:
+        """Which runs are a fair test: drawn at random, and with no say in the drawing of others."""
+        return self.table.sampling_round.values == 0
+
     @property
     def labels(self) -> np.ndarray:
         return self.table.label.values
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.table.digest.values.tobytes() + self.labels.tobytes()).hexdigest()[:16]
+        return hashlib.sha256(self.digests.tobytes() + self.labels.tobytes()).hexdigest()[:16]
+
+    def ids(self) -> pd.DataFrame:
+        return pd.DataFrame({name: self.table[name].values for name in ("dataset", "scenario")})
+
+    def groups(self, grouping: str) -> np.ndarray:
+        """Each run's value of one of GROUPINGS. A fault that is on no line goes by its bus."""
+        names, group = np.unique(self.table[grouping].values, return_inverse=True)
+        if grouping != "contingency":
+            names = np.array([_in_one_spelling(name) for name in names], str)
+        if grouping != "fault_line":
+            return names[group]
+        return np.where(
+            names[group] == "", np.char.add("bus ", self.table.fault_bus.values.astype(str)), names[group]
+        )
+
+    def on_buses(self, buses: Sequence[int]) -> "LabelledRuns":
+        """These runs, as PMUs at only some of their `buses` see them."""
+        columns = self.table.indexes["bus"].get_indexer(buses)
+        table = self.table.isel(bus=columns).assign(row=("run", np.arange(len(self))))
+        spans = np.concatenate([self.spans[part.table.row.values][..., columns] for part in self.chunks()])
+        return replace(self, table=table, spans=spans)
+
+    def distinct(self) -> "LabelledRuns":
+        """The first copy of each run."""
+        return self[np.sort(np.unique(self.digests, return_index=True)[1])]
+
+    def with_copies(self, some: "LabelledRuns") -> "LabelledRuns":
+        """`some` distinct runs of these, and then their other copies."""
+        repeated = pd.Index(self.digests).duplicated()
+        return some + self[repeated & np.isin(self.digests, some.digests)] if repeated.any() else some
+
+    def without(self, others: "LabelledRuns") -> "LabelledRuns":
+        return self[~np.isin(self.digests, others.digests)]
 
     def windows(
         self, spec: ModelSpec, seed: int | np.random.Generator, measurement: Measurement | None = None
@@ -80,101 +122,12 @@ class LabelledRuns:
 
     def folds(self, count: int, seed: int) -> Iterator[tuple["LabelledRuns", "LabelledRuns"]]:
         """The (training, held-out) pairs of a stratified cross-validation."""
-        folding = StratifiedKFold(count, shuffle=True, random_state=seed)
-        return ((self[kept], self[held]) for kept, held in folding.split(self.labels, self.labels))
+        runs = self.distinct()
+        folds = StratifiedKFold(count, shuffle=True, random_state=seed).split(runs.labels, runs.labels)
+        return ((self.with_copies(runs[kept]), runs[held]) for kept, held in folds)
 
 
-class Split(NamedTuple):
-    training: LabelledRuns
-    validation: LabelledRuns
-    test: LabelledRuns
-
-
-def split(
-    examples: LabelledRuns, seed: int, labelled_runs: int | None = None, adapting: bool = False
-) -> Split:
-    """A stratified 80/10/10 split, or `labelled_runs` for training and validation and the rest for test.
-
-    An outage can all but remove a class, so when `adapting` a scarce class gets only a warning.
-    """
-    if len(examples) < MIN_RUNS:
-        raise StvsError(
-            f"{examples.source} has too few runs: {len(examples)} are valid and distinct, and training "
-            f"needs at least {MIN_RUNS}. Sweep with a larger --n."
-        )
-    if labelled_runs is None:
-        test, known = examples.draw(round(len(examples) / 10), seed)
-    elif MIN_RUNS <= labelled_runs <= len(examples) - MIN_RUNS:
-        known, test = examples.draw(labelled_runs, seed)
-    else:
-        raise StvsError(
-            f"{examples.source} has {len(examples):,} valid runs, too few to learn from {labelled_runs:,} "
-            f"and test on the others: each part needs {MIN_RUNS}. Sweep more, or change --labelled-runs."
-        )
-    _check_classes(known, adapting)
-    validation, training = known.draw(round(len(known) / 9), seed)
-    return Split(training, validation, test)
-
-
-def _check_classes(known: LabelledRuns, adapting: bool) -> None:
-    counts = class_mix(known.labels).runs
-    scarce = counts[counts < MIN_RUNS_A_CLASS]
-    if scarce.empty:
-        return
-    mix = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-    problem = (
-        f"{known.source} has {'too few' if scarce.min() else 'no'} runs of the class {scarce.idxmin()!r} "
-        f"to learn from ({mix})"
-    )
-    if len(scarce) > 1 or not adapting:
-        raise StvsError(
-            f"{problem}, and training needs at least {MIN_RUNS_A_CLASS} of each. Sweep with a larger --n, "
-            "or widen load.motor_share or fault.duration."
-        )
-    log.warning(f"warning: {problem}, so the adapted model may not know that class.")
-
-
-def read_labelled_runs(datasets: Sequence[xr.Dataset], spec: ModelSpec) -> LabelledRuns:
-    """Label `datasets` block by block, and keep what `spec`'s windows, or shorter ones, can draw on."""
-    source = " + ".join(map(source_of, datasets))
-    for runs in datasets:
-        check_dataset(runs, spec, margin(spec.rate))
-    tables, times = [], None
-    with tempfile.TemporaryFile() as scratch:
-        for runs in datasets:
-            undecided = 0
-            for block in labelled_blocks(runs, spec.rule):
-                undecided += int(block.undecided.sum())
-                valid = block.isel(scenario=block.label.values != Label.INVALID)
-                near = span_of(valid, spec)
-                if times is not None and not np.array_equal(times.round(6), near.time.values.round(6)):
-                    raise StvsError(f"{source} differ in sweep.sample_rate. Sweep them at one rate.")
-                times = near.time.values
-                packed = (
-                    np.rint(near.voltage.values / VOLTAGE_RESOLUTION).clip(0, 2**16 - 1).astype(np.uint16)
-                )
-                scratch.write(packed.tobytes())
-                digests = [hashlib.sha256(run.tobytes()).digest()[:16] for run in packed]
-                table = near[[*LABEL_VARIABLES, "prefault_voltage"]].rename_dims(scenario="run")
-                table["outlook"] = ("run", "sketch"), later_voltages(valid, spec.rule)
-                tables.append(table.assign(digest=("run", np.array(digests, "S16"))))
-            if undecided:  # a model that never saw the slowest recoveries would call them stable
-                raise StvsError(too_short(runs, undecided))
-        table = xr.concat([part.drop_indexes("scenario", errors="ignore") for part in tables], "run")
-        if times is None or table.sizes["run"] == 0:
-            raise StvsError(f"{source} has no valid run: see its `status`.")
-        scratch.flush()
-        shape = table.sizes["run"], len(times), len(spec.buses)
-        spans = np.memmap(scratch, np.uint16, "r", shape=shape)
-    examples = LabelledRuns(source, table.assign(row=("run", np.arange(shape[0]))), times, spans)
-    if invalid := sum(runs.sizes["scenario"] for runs in datasets) - len(examples):
-        log.info(f"Leaving out {invalid:,} invalid runs.")
-    return _without_repeats(examples)
-
-
-def _without_repeats(examples: LabelledRuns) -> LabelledRuns:
-    """Two sweeps with one seed share scenarios, which would then be both trained and tested on."""
-    _, first = np.unique(examples.table.digest.values, return_index=True)
-    if repeats := len(examples) - len(first):
-        log.warning(f"Leaving out {repeats:,} runs that repeat others. Give each sweep its own --seed.")
-    return examples[np.sort(first)]
+def _in_one_spelling(name: str) -> str:
+    """A line is the same from either end, and outages are the same in any order."""
+    ordered = re.sub(r"\b(\d+)-(\d+)\b", lambda ends: "-".join(sorted(ends.groups(), key=int)), name)
+    return "; ".join(sorted(ordered.split("; ")))

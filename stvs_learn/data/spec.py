@@ -20,6 +20,7 @@ class ModelSpec(Settings):
     window: float = Field(gt=0, le=5)  # s after clearing: the longest wait for a verdict
     measurement: Measurement = EXACT  # of the training windows
     fault_duration: tuple[float, float] | None = None  # s: the shortest and the longest in its datasets
+    duration: float | None = None  # s after clearing that the shortest of its datasets lasts
     rule: LabelRule = DEFAULT_RULE
     miss_tolerance: float | None = Field(default=None, ge=1e-5, le=0.2)  # of unstable runs, called stable
     hyperparameters: Hyperparameters = Field(default_factory=dict)

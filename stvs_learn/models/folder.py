@@ -22,7 +22,13 @@ FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "model.json", "weights.npz"
 METRICS, HISTORY = "metrics.json", "history.csv"
 CONFUSION_PLOT, LEARNING_PLOT = "confusion_matrix.png", "learning_curve.png"
-_OWN_FILES = (DESCRIPTION, WEIGHTS, METRICS, HISTORY, CONFUSION_PLOT, LEARNING_PLOT)
+SPLIT, RANKING, RANKING_PLOT = "split.csv", "bus_ranking.csv", "bus_ranking.png"
+_PLOTS = [
+    Path(plot).with_suffix(suffix).name
+    for plot in (CONFUSION_PLOT, LEARNING_PLOT, RANKING_PLOT)
+    for suffix in (".png", ".pdf", ".svg")
+]
+_OWN_FILES = (DESCRIPTION, WEIGHTS, METRICS, HISTORY, SPLIT, RANKING, *_PLOTS)
 MAX_FILE_BYTES = 1_000_000_000
 
 

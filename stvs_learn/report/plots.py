@@ -1,7 +1,9 @@
 """The figures. They use no pyplot, so they need no display and leave no global state."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -11,13 +13,24 @@ from matplotlib.ticker import PercentFormatter
 
 from stvs_learn.labelling.datasets import rule_of
 from stvs_learn.labelling.rule import CLASS_NAMES
-from stvs_learn.models import MODELS
+from stvs_sim.common.files import replacing
 
 CLASS_TITLES = ("Unstable", "Stable", "FIDVR")
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _CLASS_COLOURS = ("#d55e00", "#009e73", "#0072b2")
-_MODEL_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#777777", "#d55e00", "#56b4e9", "#000000")
-_MARKERS = "os^DvP*X"
+_MODEL_COLOURS = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#777777",
+    "#d55e00",
+    "#56b4e9",
+    "#000000",
+    "#882255",
+    "#999933",
+)
+_MARKERS = "os^DvP*Xh<"
 
 
 def panels(count: int, width: float, height: float, **sharing: bool) -> tuple[Figure, list[Axes]]:
@@ -29,9 +42,18 @@ def panels(count: int, width: float, height: float, **sharing: bool) -> tuple[Fi
     return figure, axes
 
 
-def model_style(name: str) -> dict:
-    index = list(MODELS).index(name) % len(_MARKERS)
-    return {"color": _MODEL_COLOURS[index], "marker": _MARKERS[index], "markersize": 4.5, "label": name}
+def save(figure: Figure, path: Path, *formats: str) -> None:
+    """Write `figure` to `path`, with each of `formats` as its suffix."""
+    for kind in set(formats):
+        # Journals refuse the Type 3 fonts that are Matplotlib's default.
+        with replacing(path.with_suffix(f".{kind}")) as scratch, matplotlib.rc_context({"pdf.fonttype": 42}):
+            figure.savefig(scratch, format=kind)
+
+
+def model_style(name: object, place: int) -> dict:
+    """How to draw the model that has this `place` in a figure."""
+    index = place % len(_MARKERS)
+    return {"color": _MODEL_COLOURS[index], "marker": _MARKERS[index], "markersize": 4.5, "label": str(name)}
 
 
 def trajectories(typical: xr.Dataset) -> Figure:
@@ -73,8 +95,8 @@ def confusion_matrices(matrices: Mapping[str, Sequence[Sequence[int]]]) -> Figur
 
 def learning_curves(histories: Mapping[str, pd.DataFrame]) -> Figure:
     figure, (loss, accuracy) = panels(2, 11, 3.4)
-    for name, history in histories.items():
-        colour = model_style(name)["color"]
+    for place, (name, history) in enumerate(histories.items()):
+        colour = model_style(name, place)["color"]
         for panel, column in ((loss, "loss"), (accuracy, "accuracy")):
             panel.plot(history.epoch, history[f"val_{column}"], color=colour, label=f"{name}, validation")
             panel.plot(history.epoch, history[column], ":", color=colour, label=f"{name}, training")
@@ -93,8 +115,7 @@ def trend(table: pd.DataFrame, xlabel: str, scale: float = 1.0) -> Figure:
     for panel, measure in zip(axes, ("accuracy", "missed_instability"), strict=True):
         for place, (name, rows) in enumerate(models):
             nudge = 0.012 * np.ptp(settings) * (place - (len(models) - 1) / 2)  # keeps the bars apart
-            errors = np.abs([rows[f"{measure}_{end}"] - rows[measure] for end in ("low", "high")])
-            style = model_style(str(name))
+            errors, style = _errors(rows, measure), model_style(name, place)
             panel.errorbar(settings[rows.index] + nudge, rows[measure], errors, elinewidth=0.6, **style)
         panel.set(xlabel=xlabel, ylabel=measure.replace("_", " ").capitalize(), xticks=settings.unique())
         panel.yaxis.set_major_formatter(PercentFormatter(1))
@@ -103,14 +124,35 @@ def trend(table: pd.DataFrame, xlabel: str, scale: float = 1.0) -> Figure:
     return figure
 
 
+def pmu_counts(ranking: pd.DataFrame) -> Figure:
+    """Accuracy and missed instabilities against the number of PMUs, with their 95% intervals."""
+    figure, axes = panels(2, 11, 3.6)
+    rows = ranking.dropna(subset="accuracy")
+    for panel, measure in zip(axes, ("accuracy", "missed_instability"), strict=True):
+        panel.errorbar(rows.pmus, rows[measure], _errors(rows, measure), elinewidth=0.6, **model_style("", 0))
+        panel.set(
+            xscale="log", xlabel="PMUs, at the best buses", ylabel=measure.replace("_", " ").capitalize()
+        )
+        panel.set_xticks(rows.pmus, rows.pmus)
+        panel.minorticks_off()
+        panel.yaxis.set_major_formatter(PercentFormatter(1))
+        panel.grid(axis="y", color="0.92")
+    figure.suptitle(f"Best buses first: {', '.join(map(str, ranking.bus[:16]))}", fontsize="medium")
+    return figure
+
+
+def _errors(rows: pd.DataFrame, measure: str) -> np.ndarray:
+    return np.abs([rows[f"{measure}_{end}"] - rows[measure] for end in ("low", "high")])
+
+
 def comparison(table: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
     """Each model's accuracy under the settings that `titles` names, with its 95% interval."""
     figure, (panel,) = panels(1, 11, 3.2)
     models = table.groupby("model", sort=False)
     for place, (name, rows) in enumerate(models):
-        height = rows.setting.map(list(titles).index) + 0.13 * (place - (len(models) - 1) / 2)
-        errors = np.abs([rows.accuracy_low - rows.accuracy, rows.accuracy_high - rows.accuracy])
-        panel.errorbar(rows.accuracy, height, xerr=errors, linestyle="none", **model_style(str(name)))
+        height = rows.setting.map(list(titles).index) + 0.75 * ((place + 0.5) / len(models) - 0.5)
+        errors = _errors(rows, "accuracy")
+        panel.errorbar(rows.accuracy, height, xerr=errors, linestyle="none", **model_style(name, place))
     panel.set_yticks(range(len(titles)), list(titles.values()))
     panel.set(xlabel="Accuracy", ylim=(len(titles) - 0.5, -0.5))
     panel.xaxis.set_major_formatter(PercentFormatter(1))

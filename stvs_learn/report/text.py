@@ -81,6 +81,12 @@ def describe_metrics(spec: ModelSpec, metrics: "Metrics") -> str:
     for key, title in (("on_pmu_feed", "on a PMU feed"), ("before_adapting", "before adapting")):
         if key in metrics:
             rows[title] = with_interval(metrics[key], "accuracy")
+    if unseen := metrics.get("on_unseen_topologies"):
+        trained = "a second model, trained without" if unseen["second_model"] else "training never saw"
+        rows["unseen topologies"] = (
+            f"{with_interval(unseen, 'accuracy')}, {unseen['missed_instability']:.2%} missed; "
+            f"{trained} these {unseen['topologies']:,}"
+        )
     if "miss_bound" in metrics:
         rows["bound on misses"] = (
             f"{metrics['miss_bound']:.2%}, with 95% confidence, from {metrics['calibration_runs']:,} unstable runs"
@@ -94,12 +100,27 @@ def describe_metrics(spec: ModelSpec, metrics: "Metrics") -> str:
     return "\n".join([heading, *(f"{name:<20}{value}" for name, value in rows.items()), classes.to_string()])
 
 
+def describe_ranking(ranking: pd.DataFrame) -> str:
+    """A row for each number of PMUs that was tested, with the buses that it adds."""
+    tested, rows, before = ranking.dropna(subset="accuracy"), [], 0
+    for count, accuracy, missed in zip(tested.pmus, tested.accuracy, tested.missed_instability, strict=True):
+        added = ranking.bus[before:count].tolist()
+        buses = ",".join(map(str, added[:SHOWN_BUSES])) + ",..." * (len(added) > SHOWN_BUSES)
+        rows.append(
+            {"PMUs": count, "accuracy": percent(accuracy), "missed": percent(missed), "adds the buses": buses}
+        )
+        before = count
+    return pd.DataFrame(rows).to_string(index=False)
+
+
 def describe_results(table: pd.DataFrame) -> str:
     shown = table[["case", "setting", "model"]].assign(
         accuracy=table.accuracy.map(percent),
         interval=table.accuracy_low.map(percent) + " to " + table.accuracy_high.map(percent),
         missed=table.missed_instability.map(percent),
     )
+    if table.unseen_topology_accuracy.notna().any():
+        shown["unseen topologies"] = table.unseen_topology_accuracy.map(percent, na_action="ignore")
     if table.paper_accuracy.notna().any():
         shown["paper"] = table.paper_accuracy.map(percent, na_action="ignore")
-    return shown.to_string(index=False, na_rep="")
+    return shown.fillna("").to_string(index=False)

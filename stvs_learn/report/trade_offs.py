@@ -17,8 +17,8 @@ def trade_offs(models: Mapping[str, Metrics]) -> Figure:
         (speed, "by_confidence", "decided_after", "accuracy"),
         (safety, "by_alarm", "false_alarm", "missed_instability"),
     )
-    for name, metrics in models.items():
-        style: dict = model_style(name) | {"markersize": 7, "linestyle": "none"}
+    for place, (name, metrics) in enumerate(models.items()):
+        style: dict = model_style(name, place) | {"markersize": 7, "linestyle": "none"}
         for panel, varied, x, y in views:
             panel.plot(metrics[x], metrics[y], **style)
             if "trade_offs" in metrics:

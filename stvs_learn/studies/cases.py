@@ -1,18 +1,18 @@
 """The five cases of the paper's section 4.3. Each yields its settings, with the work that gives a result."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from stvs_learn.data.labelled_runs import Split
 from stvs_learn.data.spec import ModelSpec
+from stvs_learn.data.splits import Split
 from stvs_learn.metrics import Metrics
 from stvs_learn.models import load_model
 from stvs_learn.models.folder import METRICS
 from stvs_learn.studies.request import StudyRequest
-from stvs_learn.training.fitting import Fitted, evaluate, fit_split
+from stvs_learn.studies.store import read_json
+from stvs_learn.training.fitting import Fitted, evaluate, fit_split, with_unseen_topologies
 from stvs_learn.training.saving import save_model
 
 MISSING_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
@@ -35,8 +35,11 @@ class Candidate:
     def base(self) -> Fitted:
         """The model of case I, which the other cases reuse. It is trained once, and kept in `folder`."""
         if (self.folder / METRICS).is_file():
-            return Fitted(load_model(self.folder), json.loads((self.folder / METRICS).read_bytes()))
+            return Fitted(
+                load_model(self.folder), read_json(self.folder / METRICS, "accuracy"), self.intact.ids()
+            )
         fitted = fit_split(self.spec, self.intact, self.plan.recipe)
+        fitted = with_unseen_topologies(fitted, self.intact, self.plan.recipe)
         save_model(fitted, self.folder, overwrite=True)
         return fitted
 

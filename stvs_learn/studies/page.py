@@ -20,9 +20,14 @@ from stvs_sim.common.files import replacing
 TRANSFER_TITLES = {"unchanged": "Without transfer", "scratch": "From nothing", "adapted": "With transfer"}
 
 
-def write_report(store: Store) -> Path:
+def write_report(store: Store, figure_format: str | None = None) -> Path:
+    """Write report.html, and with a `figure_format` each of its figures as a file in figures/."""
     manifest, table = store.manifest(), store.table()
     cases = {str(case): rows for case, rows in table.groupby("case", sort=False)}
+    figures = _figures(store, cases)
+    if figure_format:
+        for name, figure in figures.items():
+            plots.save(figure, store.folder / "figures" / name, figure_format)
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -35,7 +40,7 @@ def write_report(store: Store) -> Path:
         **manifest,
         rule=describe_rule(store.rule()),
         cases={case: _records(rows) for case, rows in cases.items()},
-        figures={name: _data_uri(figure) for name, figure in _figures(store, cases).items()},
+        figures={name: _data_uri(figure) for name, figure in figures.items()},
         ranking=_ranking(cases["base"]) if "base" in cases else None,
         base={key.model: metrics for key, metrics in store.results().items() if key.case == "base"},
         paper_counts=paper.class_counts(manifest["about"]["network"]),

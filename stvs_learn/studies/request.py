@@ -17,6 +17,7 @@ class StudyRequest(Settings):
     models: tuple[str, ...] = tuple(MODELS)
     noise: float = Field(default=0.01, gt=0, le=0.2)  # pu
     labelled_runs: int | None = None  # for the transfer case; None takes the paper's number
+    split_by: str | None = None  # a grouping or a file of ids; None splits at random
     rule: LabelRule = DEFAULT_RULE
     recipe: Recipe = Recipe()
 

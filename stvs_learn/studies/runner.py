@@ -10,7 +10,9 @@ import numpy as np
 import xarray as xr
 
 from stvs_learn.data import paper
-from stvs_learn.data.labelled_runs import LabelledRuns, read_labelled_runs, split
+from stvs_learn.data.labelled_runs import GROUPINGS, LabelledRuns
+from stvs_learn.data.reading import read_labelled_runs
+from stvs_learn.data.splits import Split, split
 from stvs_learn.labelling.datasets import class_mix, label_dataset, typical_runs
 from stvs_learn.studies import CASES
 from stvs_learn.studies.cases import JOBS, Candidate
@@ -35,11 +37,12 @@ def run_study(dataset: Path, contingency: Path | None, plan: StudyRequest, folde
         specs = [spec_for([runs], name, rule=plan.rule, recipe=plan.recipe) for name in plan.models]
         widest = specs[0].replace(window=LONGEST_WINDOW)
         examples = read_labelled_runs([runs], widest)
-        intact = split(examples, seed)
+        intact = split(examples, seed, by=plan.split_by)
         about = {"network": paper.grid_of(runs), "dataset": _describe(dataset, runs, examples)}
         about |= {"typical_runs": _typical_runs(runs, examples, plan), "machine": _machine()}
     settings: dict[str, Any] = {
-        "dataset": examples.fingerprint,
+        "dataset": examples.distinct().fingerprint,
+        "split": _split_name(plan.split_by, intact),
         "rule": plan.rule.model_dump(),
         "recipe": plan.recipe.model_dump(),
     }
@@ -50,7 +53,7 @@ def run_study(dataset: Path, contingency: Path | None, plan: StudyRequest, folde
             about["contingency"] = _describe(contingency, runs, changed)
         _refuse_shared_runs(examples, changed)
         outage = split(changed, seed, few, adapting=True)
-        settings |= {"contingency": changed.fingerprint, "labelled_runs": few}
+        settings |= {"contingency": changed.distinct().fingerprint, "labelled_runs": few}
         if len(outage.test) < FEW_TEST_RUNS:
             log.warning(
                 f"warning: {contingency} leaves only {len(outage.test):,} runs to test a transfer on."
@@ -58,6 +61,9 @@ def run_study(dataset: Path, contingency: Path | None, plan: StudyRequest, folde
 
     store = Store(folder)
     with store.claimed(settings, about):
+        store.write_split("split.csv", intact.ids())
+        if outage is not None:
+            store.write_split("contingency_split.csv", outage.ids())
         if done := len(store.results()):
             log.info(f"Keeping the {done} results in {folder}.")
         for spec in specs:
@@ -72,8 +78,14 @@ def run_study(dataset: Path, contingency: Path | None, plan: StudyRequest, folde
     return store
 
 
+def _split_name(by: str | None, parts: Split) -> str:
+    if by is None or by in GROUPINGS:
+        return f"by {by}" if by else "at random"
+    return f"by the list {''.join(part.fingerprint[:4] for part in parts)}"
+
+
 def _refuse_shared_runs(intact: LabelledRuns, changed: LabelledRuns) -> None:
-    if shared := np.isin(changed.table.digest.values, intact.table.digest.values).sum():
+    if shared := np.isin(changed.digests, intact.digests).sum():
         raise StvsError(
             f"{changed.source} shares {shared:,} runs with {intact.source}, so the transfer case would test "
             "on training data. Sweep it with grid.outages and another --seed."

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from stvs_learn.data import paper
 from stvs_learn.labelling.rule import CLASS_NAMES, DEFAULT_RULE, LabelRule
-from stvs_learn.metrics import Metrics
+from stvs_learn.metrics import Metrics, with_intervals
 from stvs_learn.models import MODELS
 from stvs_learn.studies import CASES
 from stvs_sim.common.errors import StvsError
@@ -61,12 +61,13 @@ class Store:
             raise StvsError(f"another study is writing to {self.folder}. Wait, or change --out.") from None
 
     def manifest(self) -> dict[str, Any]:
-        manifest = _read_json(self._manifest_path, "format_version", "settings", "about")
+        manifest = read_json(self._manifest_path, "format_version", "settings", "about")
         if manifest["format_version"] != FORMAT_VERSION:
             raise StvsError(
                 f"{self.folder} has format_version {manifest['format_version']}, and this release reads "
                 f"{FORMAT_VERSION}. Upgrade the package, or choose another --out."
             )
+        manifest["settings"].setdefault("split", "at random")
         manifest["settings"]["rule"] = LabelRule.stored(manifest["settings"]["rule"]).model_dump()
         return manifest
 
@@ -82,13 +83,17 @@ class Store:
         _write_json(self._path(key), key._asdict() | metrics)
         self.write_table()
 
+    def write_split(self, name: str, ids: pd.DataFrame) -> None:
+        with replacing(self.folder / name) as scratch:
+            ids.to_csv(scratch, index=False)
+
     def write_table(self) -> None:
         with replacing(self.table_path) as scratch:
             self.table().to_csv(scratch, index=False)
 
     def results(self) -> dict[Key, Metrics]:
         """The finished results, in the order of the cases, their settings and the models."""
-        stored = (_read_json(file, *Key._fields, "accuracy") for file in self.folder.glob("results/*.json"))
+        stored = (read_json(file, *Key._fields, "accuracy") for file in self.folder.glob("results/*.json"))
         results = {Key(*(result[name] for name in Key._fields)): result for result in stored}
         known = (key for key in results if key.case in CASES and key.model in MODELS)
         order = sorted(known, key=lambda key: (CASES[key.case], key.setting, list(MODELS).index(key.model)))
@@ -104,17 +109,15 @@ class Store:
 
 
 def _row(key: Key, metrics: Metrics, network: str) -> dict[str, Any]:
-    row: dict[str, Any] = key._asdict()
-    for name in ("accuracy", "missed_instability", "false_alarm"):
-        row[name] = metrics[name]
-        row[f"{name}_low"], row[f"{name}_high"] = metrics[f"{name}_interval"]
     plain = "precision", "recall", "f1", "decided_after", "test_size"
     times = "train_seconds", "train_cpu_seconds", "test_seconds"
     return (
-        row
+        key._asdict()
+        | with_intervals(metrics)
         | {name: metrics.get(name) for name in plain + times}
         | {f"recall_{name}": metrics["per_class"][name]["recall"] for name in CLASS_NAMES}
         | {"paper_accuracy": paper.accuracy(network, key.case, key.setting, key.model)}
+        | {"unseen_topology_accuracy": metrics.get("on_unseen_topologies", {}).get("accuracy")}
     )
 
 
@@ -123,7 +126,7 @@ def _write_json(path: Path, content: Mapping[str, Any]) -> None:
         scratch.write_text(json.dumps(content) + "\n", encoding="utf-8")
 
 
-def _read_json(path: Path, *required: str) -> dict[str, Any]:
+def read_json(path: Path, *required: str) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         return content | {name: content[name] for name in required}

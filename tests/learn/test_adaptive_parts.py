@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from stvs_learn.data.labelled_runs import read_labelled_runs, split
+from stvs_learn.data.reading import read_labelled_runs
+from stvs_learn.data.splits import split
 from stvs_learn.labelling.rule import Label
 from stvs_learn.models.adaptive import stopping
 from stvs_learn.models.adaptive.appraisal import calibration_error

@@ -1,8 +1,11 @@
+import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -113,3 +116,25 @@ def test_the_commands_import_nothing_heavy_before_they_run():
     script = "import sys, stvs_learn.label, stvs_learn.fit, stvs_learn.study; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "xarray", "tensorflow", "andes"} & set(loaded.split())
+
+
+def test_a_swallowed_interrupt_still_stops_a_study(command, dataset_file, monkeypatch):
+    def swallow(*_, **__):
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        for _ in range(3000):
+            time.sleep(0.01)
+        Path("went on").touch()
+
+    monkeypatch.setattr("stvs_learn.studies.runner.spec_for", swallow)
+    assert command("study", dataset_file)[0] == 130
+    assert not Path("went on").exists()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_called_that(command, dataset_file, monkeypatch):
+    monkeypatch.setattr(
+        "stvs_learn.training.saving.replacing", lambda _: contextlib.nullcontext(Path("/dev/full"))
+    )
+    status, _, err = command("label", dataset_file, "--out", "labels.nc")
+    assert (status, "No space left" in err) == (2, True)

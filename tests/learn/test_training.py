@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from stvs_learn import label_dataset
-from stvs_learn.data.labelled_runs import read_labelled_runs, split
+from stvs_learn.data.reading import read_labelled_runs
 from stvs_learn.data.spec import Recipe
+from stvs_learn.data.splits import split
 from stvs_learn.models.trainer import Schedule, paper_schedule
 from stvs_learn.models.tree import Tree
 from stvs_learn.training.fitting import fit_model, fit_split, spec_for
@@ -84,11 +85,9 @@ def test_the_network_takes_any_rate_window_and_buses(runs, rate, window, frames)
     assert np.isfinite(model.predict_proba(runs)).all()
 
 
-def test_invalid_and_repeated_runs_are_left_out(runs):
+def test_invalid_runs_are_left_out(runs):
     failed = runs.assign(status=runs.status.where(runs.scenario >= 10, 3))
-    assert examples_of(failed, failed.isel(scenario=slice(100))).table.scenario.values.tolist() == [
-        *range(10, 300)
-    ]
+    assert examples_of(failed).table.scenario.values.tolist() == [*range(10, 300)]
 
 
 def test_a_run_that_lost_synchronism_fills_a_long_window(runs):
