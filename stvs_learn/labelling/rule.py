@@ -21,6 +21,7 @@ class Label(IntEnum):
 
 CLASS_NAMES = ("unstable", "stable", "fidvr")  # in label order
 ROUNDING = 1e-6  # keeps a value that is exactly on a threshold there, in float32
+_CACHED_VALUES = 100_000  # so many voltages fit in a processor's cache
 
 
 class LabelRule(Settings):
@@ -93,12 +94,17 @@ def judge(
     lost = np.broadcast_to(np.asarray(lost_synchronism, bool), len(voltage))
     level = np.where(live, rule.low_level(prefault), -np.inf)
     span = None if rule.tvsi_span is None else np.searchsorted(times, rule.tvsi_span + ROUNDING)
-    severity = tvsi(voltage[:, :span], np.where(live, prefault, np.nan), rule.deviation_floor)
+    usual, size = np.where(live, prefault, np.nan), max(_CACHED_VALUES // voltage[0].size, 1)
+    parts = (slice(first, first + size) for first in range(0, len(voltage), size))
+    severity = np.concatenate(
+        [tvsi(voltage[part, :span], usual[part], rule.deviation_floor) for part in parts]
+    )
     settling = np.searchsorted(times, rule.settles_at(times[-1]) - ROUNDING)
     settled = np.where(live, np.fmin.reduce(voltage[:, settling:], axis=1, initial=np.nan), np.nan)
     margin = np.fmin.reduce(settled - level, axis=1)
-    duration, recovery = _low_stretches(times, _hold_through_gaps(voltage, ~lost) < level[:, np.newaxis])
-    recovery[lost[:, np.newaxis] & np.isnan(voltage[:, -1])] = np.nan
+    duration, recovery = _low_stretches(times, _hold_through_gaps(voltage, ~lost), level)
+    ended = lost & np.isnan(voltage[:, -1]).all(axis=1)
+    recovery[ended] = settled[ended] = margin[ended] = np.nan
     collapsed = (margin < 0) | ~live.any(axis=1)
     delayed = severity > rule.tvsi_limit
     if rule.longest_low is not None:
@@ -107,8 +113,8 @@ def judge(
         np.select([lost | collapsed, delayed], [Label.UNSTABLE, Label.FIDVR], Label.STABLE).astype(np.int8),
         np.select([lost, collapsed], ["synchronism", "voltage"], "none"),
         severity,
-        np.where(lost & np.isnan(voltage[:, -1, 0]), np.nan, np.fmin.reduce(settled, axis=1)),
-        np.where(lost & np.isnan(voltage[:, -1, 0]), np.nan, margin),
+        np.fmin.reduce(settled, axis=1),
+        margin,
         duration,
         recovery,
     )
@@ -122,11 +128,15 @@ def tvsi(voltage: np.ndarray, prefault: np.ndarray, floor: float = 0.10) -> np.n
     `voltage` (..., time, bus) holds the samples from clearing on, and `prefault` (..., bus) is V₀, both
     in pu. NaN in either is left out. At 100 samples a second this is equations 1 and 2 of the paper.
     """
-    level = prefault[..., np.newaxis, :]
     with np.errstate(invalid="ignore", divide="ignore"):
-        deviation = (np.abs(voltage - level) / level).reshape(*voltage.shape[:-2], -1)
-        counted = np.where(deviation >= floor - ROUNDING, deviation, 0)
-        return 100 * counted.sum(axis=-1).astype(float) / np.isfinite(deviation).sum(axis=-1, dtype=np.int32)
+        level = prefault[..., np.newaxis, :]
+        deviation = voltage - level  # worked on in place from here, since a sweep has billions of samples
+        deviation /= level
+        deviation = np.abs(deviation, out=deviation).reshape(*voltage.shape[:-2], -1)
+        gaps, counts = np.isnan(deviation), deviation >= floor - ROUNDING
+        np.copyto(deviation, 0, where=gaps)
+        samples = gaps.shape[-1] - np.bitwise_count(np.packbits(gaps, axis=-1)).sum(axis=-1)
+        return 100 * np.vecdot(deviation, counts).astype(float) / samples
 
 
 def _hold_through_gaps(voltage: np.ndarray, runs: np.ndarray) -> np.ndarray:
@@ -140,10 +150,16 @@ def _hold_through_gaps(voltage: np.ndarray, runs: np.ndarray) -> np.ndarray:
     return held
 
 
-def _low_stretches(times: np.ndarray, low: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each run's longest stretch (s) of `low` (run, time, bus), and the time at which each bus's last ends."""
-    runs, samples, buses = low.shape
-    changes = np.diff(low, axis=1, prepend=False, append=False)
+def _low_stretches(
+    times: np.ndarray, voltage: np.ndarray, level: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The longest (s) that a bus of each run is below its `level`, and the time from which each bus is not."""
+    runs, samples, buses = voltage.shape
+    low = np.zeros(
+        (runs, samples + 2, buses), bool
+    )  # no bus is low before the first sample or after the last
+    np.less(voltage, level[:, np.newaxis], out=low[:, 1:-1])
+    changes = low[:, 1:] != low[:, :-1]
     run, sample, bus = np.unravel_index(np.flatnonzero(changes), changes.shape)
     # In the order of the buses, the changes alternate: a stretch begins, and it ends.
     trace, sample = np.divmod(np.sort((run * buses + bus) * (samples + 1) + sample), samples + 1)
