@@ -114,6 +114,12 @@ class BlockDiagram(ModelData, Model):
         getattr(self, name).discrete = limiter
         return name
 
+    def starts_within(
+        self, name: str, value: str, lower: Expression | None, upper: Expression | None
+    ) -> None:
+        """A bound on the starting point that no limiter shows, so that it is checked and can be relaxed."""
+        self.limit(name, value, lower, upper)
+
     def high_gate(self, name: str, first: str, second: str) -> str:
         return self.signal(name, where(f"{first} < {second}", second, first))
 

@@ -60,13 +60,6 @@ def _limit_amplifier(model: Any) -> None:
     _edit(model.vref, "KL", "KH", ("v_str",))
 
 
-def _reset_hydro_governor(model: Any) -> None:
-    """HYGOV integrates with a gain of 1, and limits the gate's position plus its velocity."""
-    _edit(model.gtpos, "LG_y", "LG_y / tr")
-    for bound in (model.dgl, model.dgu):
-        _edit(bound, "gr * LG_y", "gr * (pd - LG_y) / Tf", ("v_str",))
-
-
 def _regulate_voltage(model: Any) -> None:
     """With QFLAG = 1, REECA1 and REECB1 must compare a voltage reference with the measured voltage.
 
@@ -115,8 +108,6 @@ _CORRECTIONS: dict[str, tuple[Callable[[Any], None], ...]] = {
     "EXAC2": (_sense_through_transducer, _limit_amplifier),
     "ESAC1A": (_close_alternator_loops,),
     "EXST1": (_limit_static_exciter,),
-    "HYGOV": (_reset_hydro_governor,),
-    "HYGOVDB": (_reset_hydro_governor,),
     "REECA1": (_regulate_voltage, _limit_injection, _hold_only_after_a_dip),
     "REECB1": (_regulate_voltage,),
     "WTTQA1": (_pass_speed_reference,),

@@ -40,6 +40,9 @@ class Site:
         if not holds:
             raise self.refusal(rule)
 
+    def approximation(self, model: str) -> str:
+        return f"{model} with {', and with '.join(self.losses)}"
+
 
 class Device(BlockDiagram):
     """A subclass that is named in capitals is the model of the DYR records of that name."""
@@ -49,6 +52,7 @@ class Device(BlockDiagram):
     optional_links: ClassVar[Mapping[str, str]] = {}
     refuses: ClassVar[tuple[str, ...]] = ()  # roles that cannot link to this device
     starts_before: ClassVar[str] = ""  # a role, if ANDES's order does not suit. New roles start last.
+    andes_name: ClassVar[str] = ""  # of the same model in ANDES's files, if it differs
     layout: ClassVar[tuple[Parameter, ...]] = ()  # the DYR record, in order
     extras: ClassVar[tuple[Parameter, ...]] = ()  # what `convert` adds
 
@@ -59,7 +63,7 @@ class Device(BlockDiagram):
             self._add(name, IdxParam(model=role, mandatory=True, status_parent=position == 0))
         for name, role in self.optional_links.items():
             self._add(name, IdxParam(model=role))
-        for each in (*self.layout, *self.extras):
+        for each in dict.fromkeys((*self.layout, *self.extras)):
             if each.unit == "bus":
                 self._add(each.name, IdxParam(model="ACNode", info=each.info))
             elif each.unit == "id":
@@ -100,7 +104,7 @@ class Device(BlockDiagram):
 
     @classmethod
     def from_andes(cls, values: Values, site: Site) -> None:
-        """Change a record of ANDES's model of this name, in place, into the values of `layout`."""
+        """Change a record of ANDES's model, in place, into the values of `layout`, before `read`."""
 
     def input(self, name: str, link: str, source: str = "", *, state: bool = False) -> str:
         """A variable of the device or the bus that the parameter `link` refers to."""

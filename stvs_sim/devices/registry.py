@@ -17,3 +17,10 @@ def dyr_models() -> dict[str, type[Device]]:
         for name, found in vars(importlib.import_module(module.name)).items()
         if name.isupper() and isinstance(found, type) and issubclass(found, Device)
     }
+
+
+@cache
+def andes_models() -> dict[str, type[Device]]:
+    """Ours, by their names in ANDES's files."""
+    renamed = {model.andes_name: model for model in dyr_models().values() if vars(model).get("andes_name")}
+    return dyr_models() | renamed

@@ -1,4 +1,4 @@
-"""ANDES workbooks and JSON files. ANDES fills in their defaults, and their dynamic records pass unchanged."""
+"""ANDES workbooks and JSON files. ANDES fills in their defaults."""
 
 import cmath
 import logging
@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from stvs_sim.common.errors import StvsError
+from stvs_sim.devices.device import Site
+from stvs_sim.devices.registry import andes_models
 from stvs_sim.grid.records import Record
 from stvs_sim.readers.consent import Consent
 from stvs_sim.readers.equipment import Branch, Bus, Dynamics, Equipment, Generator, Load, Shunt, region_number
@@ -114,6 +116,8 @@ class AndesFile:
             for key, param in model.params.items()
             if param.export and len(param.v) == model.n
         }
+        if model.class_name in andes_models():  # where ANDES replaces a 0, our models take it as PSS/E does
+            own |= {key: value for key, value in known.items() if key in model.num_params}
         return {key: value for key, value in own.items() if _is_given(value)}
 
     def _in_groups(self, groups: tuple[str, ...]) -> list[tuple[Any, Record]]:
@@ -225,7 +229,7 @@ class AndesFile:
     def read_dynamics(self, consent: Consent) -> Dynamics:
         """The records of the generators that `equipment` still has, once those have their names."""
         dynamics = Dynamics()
-        kept: set[tuple[str, Any]] = set()
+        kept: dict[tuple[str, Any], dict[str, Any]] = {}  # its generator, and the idx of each role above it
         ignored: set[tuple[str, Any]] = set()
         for model, record in self._in_groups(_SOURCE_GROUPS + _CONTROLLER_GROUPS):
             name, key = model.class_name, (model.group, record["idx"])
@@ -244,7 +248,7 @@ class AndesFile:
             if parents & ignored:
                 consent.drop(name, f"idx {record['idx']}", "what it acts on is ignored", implied=True)
                 ignored.add(key)
-            elif not (generator and generator.name) and not parents <= kept:
+            elif not (generator and generator.name) and not parents <= kept.keys():
                 continue  # its unit is switched off
             elif consent.ignores(name) or name == "PLBVFU1":
                 consent.drop(name, f"idx {record['idx']}", "it replays a recording" * (name == "PLBVFU1"))
@@ -252,9 +256,32 @@ class AndesFile:
             else:
                 if generator:
                     record |= {"gen": generator.name, "bus": generator.bus, "gammap": 1.0, "gammaq": 1.0}
-                kept.add(key)
-                dynamics.devices.setdefault(name, []).append(self._relink(model, record, dynamics))
+                above = {"generator": generator} if generator else kept[min(parents, key=str)]
+                kept[key] = above | {model.group: record["idx"]}
+                record = self._relink(model, record, dynamics)
+                name = self._restate(name, record, above, consent)
+                dynamics.devices.setdefault(name, []).append(record)
         return dynamics
+
+    def _restate(self, name: str, record: Record, above: dict[str, Any], consent: Consent) -> str:
+        """If we have the model, make the record what the same data in a DYR file give. Returns our name."""
+        if (model := andes_models().get(name)) is None:
+            return name
+        place = f"idx {record['idx']}"
+        site = Site(
+            above["generator"],
+            self.equipment,
+            lambda need: StvsError(f"{self.path}: {name}, {place}, needs {need}."),
+        )
+        for link, role in model.links.items():
+            record.setdefault(link, above[role])
+        model.from_andes(record, site)
+        for each in model.layout:
+            record.setdefault(each.name, each.default)
+        model.read(record, site)
+        if site.losses:
+            consent.replace(name, place, site.approximation(model.__name__))
+        return model.__name__
 
     def _relink(self, model: Any, record: Record, dynamics: Dynamics) -> Record:
         """Refer to lines by name, and bring along the meters that the record reads."""

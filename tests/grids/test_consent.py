@@ -17,23 +17,27 @@ def refusal(files, *grid, **keys):
     return str(raised.value), tomllib.loads(str(raised.value).split("instead):")[1])
 
 
-def test_one_message_lists_every_model_and_its_lines_are_enough(samples, files):
-    folder = samples / "cases" / "ieee39_gridpack"
-    pair = next(folder.glob("*.raw")), next(folder.glob("*.dyr"))
+# A valve curve, a second machine and a model that is missing.
+LOSSY = (
+    f"1 'WSIEG1' 1 0 0 20 0 0 0.1 1 -1 1 0 0.3 1{' 0' * 10} 0.001{' 0' * 13} /\n"
+    f"2 'IEEEG1' 1 1 1 20 0 0 0.1 1 -1 1 0 0.3 1{' 0' * 10} /\n2 'ESST9Z' 1 0 /\n"
+)
+
+
+def test_one_message_lists_every_model_and_its_lines_are_enough(files):
+    pair = None, files.machines + LOSSY
     message, lines = refusal(files, *pair)
-    assert all(f"{model} x 10" in message for model in ("EXDC1", "GENSAL", "WSIEG1"))
-    assert lines == {"approximate": ["EXDC1", "GENSAL", "WSIEG1"]}
+    assert all(f"{model} x 1" in message for model in ("IEEEG1", "WSIEG1", "ESST9Z"))
+    assert lines == {"approximate": ["IEEEG1", "WSIEG1"], "ignore": ["ESST9Z"]}
     grid = files.read(*pair, **lines)
-    assert [len(grid[model]) for model in ("GENROU", "IEEEX1", "IEEEG1")] == [10, 10, 10]
-    assert [sentence.split()[0] for sentence in grid.consents] == lines["approximate"]
+    assert [len(grid[model]) for model in ("IEEEG1", "WSIEG1")] == [1, 1]
+    assert [sentence.split()[0] for sentence in grid.consents] == ["IEEEG1", "WSIEG1", "ESST9Z"]
 
 
-def test_the_lines_keep_the_consent_already_given(andes_cases, files):
-    pair = andes_cases / "nordic44/N44_BC.raw", andes_cases / "nordic44/N44_BC.dyr"
-    message, lines = refusal(files, *pair, approximate=["gensal", "STAB2A"])
-    assert "GENSAL x" not in message
-    assert lines == {"approximate": ["gensal", "STAB2A", "SCRX"], "ignore": ["STAB2A"]}
-    assert files.read(*pair, **lines).frequency == 50
+def test_the_lines_keep_the_consent_already_given(files):
+    message, lines = refusal(files, None, files.machines + LOSSY, approximate=["wsieg1", "ESST9Z"])
+    assert "WSIEG1 x" not in message
+    assert lines == {"approximate": ["wsieg1", "ESST9Z", "IEEEG1"], "ignore": ["ESST9Z"]}
 
 
 @pytest.mark.parametrize(

@@ -171,7 +171,7 @@ def test_an_andes_workbook_its_json_and_its_raw_file_agree(andes_cases, files, a
         grid = files.read(folder / name, None, ignore=["Toggle"])
         assert admittance(grid) == approx(admittance(raw))
         assert [unit["Sn"] for unit in grid.generators] == [900] * 4
-        for key in ("gen", "M", "xd", "Td10"):
+        for key in ("gen", "H", "xd", "Td10"):
             assert [each[key] for each in grid["GENROU"]] == [each[key] for each in raw["GENROU"]]
         assert len(grid["EXDC2"]) == len(grid["TGOV1"]) == 4
 

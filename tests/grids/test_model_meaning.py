@@ -35,7 +35,7 @@ def voltages(files, plants, base=100):
         "grid": files.spec(raw, dyr),
         "sweep": {"duration": 3, "step": 0.005},
         "load": {"level": 1, "motor_share": 0},
-        "fault": {"buses": [1], "reactance": 0.002 * per_unit, "duration": 0.15},
+        "fault": {"buses": [1], "reactance": 0.002, "duration": 0.15},
     }
     run = stvs_sim.simulate(Case.model_validate(case), n=1).isel(scenario=0)
     assert run.status == 0

@@ -220,7 +220,7 @@ def test_units_that_share_a_bus_keep_their_own_data_at_50_hz(files):
         ("2", 100, 1.01),
         ("2#2", 30, 1.01),
     ]
-    assert [grid["GENCLS"][1][key] for key in ("gen", "M", "fn")] == ["2#2", 6, 50]
+    assert [grid["GENCLS"][1][key] for key in ("gen", "H", "fn")] == ["2#2", 3, 50]
     assert grid.frequency == 50
 
 

@@ -18,7 +18,7 @@ from stvs_sim.planning import make_plan
 
 SATURATION = {"E1": 2.3, "SE1": 0.1, "E2": 3.1, "SE2": 0.3}
 TIGHT = {"VRMAX": 3.5, "VRMIN": -1.0}
-MACHINE = {"GENROU": {"M": 7, "xl": 0.1, "xd2": 0.2, "xq2": 0.2, "ra": 0.003, "S10": 0.05, "S12": 0.3}}
+MACHINE = {"GENROU": {"H": 3.5, "xl": 0.1, "xd2": 0.2, "xq2": 0.2, "ra": 0.003, "S10": 0.05, "S12": 0.3}}
 STABILISED = {"LSMAX": 0.02, "LSMIN": -0.02}
 NO_FILTER = dict.fromkeys(("A1", "A2", "A3", "A4", "A5", "A6"), 0)
 CONVERTER = {"REGCA1": {"Tg": 0.02, "Tfltr": 0.02, "Brkpt": 0.9, "Zerox": 0.4, "Lvpl1": 1.2, "Rrpwr": 3}}
@@ -29,7 +29,7 @@ PLANT_CONTROL = {"VCFlag": 1, "RefFlag": 1, "Fflag": 1, "line": "2-1", "dbd1": 0
 
 # Each plant lists its models from the machine outwards.
 PLANTS = {
-    "GENCLS": {"GENCLS": {"M": 7, "D": 2}, "TGOV1": {"VMIN": 0.58, "VMAX": 0.62, "T3": 1}},
+    "GENCLS": {"GENCLS": {"H": 3.5, "D": 2}, "TGOV1": {"VMIN": 0.58, "VMAX": 0.62, "T3": 1}},
     "IEEET1": MACHINE | {"IEEET1": SATURATION | TIGHT | {"KA": 50}, "GAST": {"VMIN": 0.58, "T3": 3}},
     "IEEET3": MACHINE | {"IEEET3": {"KA": 40, "VRMAX": 3, "VRMIN": -6, "KP": 1.5, "VBMAX": 3.5, "KI": 1.0}},
     "SEXS": MACHINE | {"SEXS": {"K": 100, "TE": 0.05, "EMAX": 3}, "HYGOV": {"r": 0.05, "GMIN": 0.69, "VELM": 0.2}},
@@ -93,10 +93,18 @@ def grid_with(plant):
         "PQ": [{"idx": "3", "name": "3", "bus": 3, "p0": 1.0, "q0": 0.3}],
         "Slack": [static | {"idx": "1", "name": "1", "bus": 1, "p0": 0.4, "Sn": 500.0}],
         "PV": [static | {"idx": "2", "name": "2", "bus": 2, "p0": 0.6}],
-        "GENCLS": [{"idx": "grid", "bus": 1, "gen": "1", "Sn": 500.0, "M": 10, "D": 5}],
+        "GENCLS": [
+            {"idx": "grid", "bus": 1, "gen": "1", "Sn": 500.0, "H": 5, "xd1": 0.302, "Vn": 110.0, "D": 5}
+        ],
     }
     for model, values in plant.items():
-        wiring = dict.fromkeys(REFERENCES, "plant") | {"idx": "plant", "bus": 2, "gen": "2"}
+        wiring = dict.fromkeys(REFERENCES, "plant") | {
+            "idx": "plant",
+            "bus": 2,
+            "gen": "2",
+            "busr": 2,
+            "busr2": 2,
+        }
         devices.setdefault(model, []).append(andes_defaults(model) | wiring | values)
     return Grid(100.0, 60.0, devices)
 

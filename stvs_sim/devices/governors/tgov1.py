@@ -1,7 +1,7 @@
 """TGOV1, the simple steam turbine. Source: IEEE PES-TR1 (2013), section 2.2; OpenIPSL's TGOV1."""
 
 from stvs_sim.devices.device import Parameter
-from stvs_sim.devices.governors.base import Governor
+from stvs_sim.devices.governors.base import DEAD_BAND, Governor
 
 
 class TGOV1(Governor):
@@ -16,6 +16,11 @@ class TGOV1(Governor):
     )
 
     def define(self) -> None:
-        self.lag("valve", "pm0 - dw / R", "T1", "VMIN", "VMAX")
+        self.lag("valve", "pm0 - overspeed / R", "T1", "VMIN", "VMAX")
         self.lead_lag("steam", "valve", "T2", "T3")
         self.signal("pm", "steam - Dt * dw")
+
+
+class TGOV1D(TGOV1):
+    layout = (*TGOV1.layout, *DEAD_BAND)
+    andes_name = "TGOV1DB"

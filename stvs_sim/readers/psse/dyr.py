@@ -117,8 +117,8 @@ def _model(name: str) -> type[Device] | None:
         name = SUBSTITUTES[name].model
     if name in dyr_models() or name not in MODELS:
         return dyr_models().get(name)
-    role, links = ROLES.get(MODELS[name].role, ("RenGen" if name == "REGCA1" else "SynGen", {}))
-    return type(name, (Device,), {"role": role, "links": links, "refuses": ("Exciter",) * (name == "GENCLS")})
+    role, links = ROLES.get(MODELS[name].role, ("RenGen", {}))
+    return type(name, (Device,), {"role": role, "links": links})
 
 
 def _convert(
@@ -152,7 +152,9 @@ def _convert(
 
 
 def _warn_of_impossible_machines(path: Path, dynamics: Dynamics) -> None:
-    machines = dynamics.devices.get("GENROU", [])
+    machines = [
+        each for records in dynamics.devices.values() for each in records if {"xd", "xd2"} <= each.keys()
+    ]
     if odd := [each["gen"] for each in machines if not each["xl"] < each["xd2"] <= each["xd1"] <= each["xd"]]:
         logger.warning(
             "%s: %d machines (the first is generator %s) break Xl < X''d <= X'd <= Xd. They run as written.",

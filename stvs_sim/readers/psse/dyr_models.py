@@ -13,8 +13,6 @@ from stvs_sim.grid.records import Record
 from stvs_sim.readers.equipment import Equipment, Generator
 from stvs_sim.readers.psse.dyr_records import DyrRecord
 
-INFINITE_INERTIA = 1e9  # s
-
 
 @dataclass
 class Site:
@@ -49,31 +47,6 @@ def _unit(values: Record, site: Site) -> None:
     values |= {"bus": site.generator.terminal, "gen": site.generator.name, "Sn": site.generator.mva}
 
 
-def _machine(values: Record, site: Site) -> None:
-    _unit(values, site)
-    values |= {"M": 2 * values.pop("H"), "ra": (site.generator.impedance or 0j).real}
-    values |= {"Vn": site.equipment.buses[values["bus"]].kilovolts, "fn": site.equipment.frequency}
-
-
-def _classical(values: Record, site: Site) -> None:
-    site.require(values["H"] >= 0, "H of 0, for an infinite bus, or more")
-    values["H"] = values["H"] or INFINITE_INERTIA
-    if site.generator.impedance is None:
-        site.losses.append("a reactance of 0.3 pu, since only a RAW file gives one")
-    values["xd1"] = 0.3 if site.generator.impedance is None else site.generator.impedance.imag
-    site.require(values["xd1"] > 0, "ZX above 0 in its generator's RAW record")
-    _machine(values, site)
-
-
-def _round_rotor(values: Record, site: Site) -> None:
-    site.require(values["xl"] not in (values["xd"], values["xd1"], values["xq1"]), "Xl below Xd, X'd and X'q")
-    if not values["S10"] * values["S12"]:
-        values["S10"] = values["S12"] = 0.0
-    site.require(not values["S10"] or 1.2 * values["S12"] > values["S10"], "S(1.2) above S(1.0)")
-    values["xq2"] = values["xd2"]
-    _machine(values, site)
-
-
 def _exciter(values: Record, site: Site) -> None:
     if "E1" in values and not math.prod(values[name] for name in ("E1", "SE1", "E2", "SE2")):
         values |= {"E1": 0.0, "SE1": 0.0, "E2": 1.0, "SE2": 0.0}  # no saturation, as ANDES spells it
@@ -105,48 +78,6 @@ def _static_exciter(values: Record, site: Site) -> None:
 
 def _compensator(values: Record, site: Site) -> None:
     _scale(values, "rc xc", 1 / site.size)
-
-
-def _turbine_size(values: Record, site: Site) -> float:
-    return (values.get("Tn") or site.generator.mva) / site.equipment.base_mva
-
-
-def _steam_governor(values: Record, site: Site) -> None:
-    if values.pop("second_bus"):
-        site.losses.append("a turbine for its first machine alone: the second keeps a constant power")
-    values |= dict.fromkeys(("K2", "K4", "K6", "K8"), 0.0)
-    total = sum(values[stage] for stage in ("K1", "K3", "K5", "K7"))  # ANDES scales the stages to add up to 1
-    site.require(total > 0, "K1 + K3 + K5 + K7 above 0")
-    _scale(values, "K PMAX PMIN UO UC", total)
-    _scale(values, "UO UC", _turbine_size(values, site))
-
-
-def _standard_governor(values: Record, site: Site) -> None:
-    values["K1"] *= _turbine_size(values, site)
-
-
-def _hydro_governor(values: Record, site: Site) -> None:
-    _scale(values, "Tw Dt", 1 / _turbine_size(values, site))
-
-
-def _stabiliser(values: Record, site: Site) -> None:
-    for name in values.keys() & {"busr", "busr2"}:
-        values[name] = site.remote_bus(values[name])
-    site.require({values["MODE"], values.get("MODE2", 0)} <= set(range(7)), "an input code from 0 to 6")
-
-
-def _filtered_stabiliser(values: Record, site: Site) -> None:
-    _stabiliser(values, site)
-    # ANDES bypasses the second filter, numerator and all, when A4 is 0. So that filter gets the higher order.
-    a1, a2, a3, a4 = (values[name] for name in ("A1", "A2", "A3", "A4"))
-    if not a4:
-        moved = (
-            (a3, 0.0, a1, a2) if a2 else (0.0, 0.0, a1 + a3, a1 * a3) if a1 * a3 else (a1 + a3, 0.0, 0.0, 0.0)
-        )
-        values |= dict(zip(("A1", "A2", "A3", "A4"), moved, strict=True))
-    if not values["A4"] and (values["A5"] or values["A6"]):
-        site.losses.append("a filter without the numerator A5, A6")
-        values["A5"] = values["A6"] = 0.0
 
 
 def _converter(values: Record, site: Site) -> None:
@@ -216,8 +147,6 @@ class DyrLayout(NamedTuple):
 # Each role as ANDES's group, and its links.
 ROLES = {
     "exciter": ("Exciter", {"syn": "SynGen"}),
-    "governor": ("TurbineGov", {"syn": "SynGen"}),
-    "stabiliser": ("PSS", {"avr": "Exciter"}),
     "compensator": ("VoltComp", {"avr": "Exciter"}),
     "electrical controls": ("RenExciter", {"reg": "RenGen"}),
     "plant controls": ("RenPlant", {"ree": "RenExciter"}),
@@ -234,13 +163,6 @@ _REACTIVE = "Tp QMax QMin VMAX VMIN Kqp Kqi Kvp Kvi"
 _ACTIVE = "Tiq dPmax dPmin PMAX PMIN Imax Tpord"
 
 MODELS = {
-    "GENCLS": DyrLayout("source", "H D", "", _classical),
-    "GENROU": DyrLayout(
-        "source",
-        "Td10 Td20 Tq10 Tq20 H D xd xq xd1 xq1 xd2 xl S10 S12",
-        "Td10 H xd xq xd1 xq1 xd2",
-        _round_rotor,
-    ),
     "SEXS": DyrLayout("exciter", "TATB TB K TE EMIN EMAX", "K"),
     "IEEET1": DyrLayout(
         "exciter", f"TR KA TA VRMAX VRMIN KE TE KF TF _switch {SATURATION}", "KA", _dc_exciter
@@ -292,30 +214,6 @@ MODELS = {
         _compound_exciter,
     ),
     "IEEEVC": DyrLayout("compensator", "rc xc", "", _compensator),
-    "TGOV1": DyrLayout("governor", "R T1 VMAX VMIN T2 T3 Dt", "R"),
-    "GAST": DyrLayout("governor", "R T1 T2 T3 AT KT VMAX VMIN Dt", "R"),
-    "HYGOV": DyrLayout(
-        "governor", "R r Tr Tf Tg VELM GMAX GMIN Tw At Dt qNL", "r Tr Tf Tw At", _hydro_governor
-    ),
-    "IEESGO": DyrLayout("governor", "T1 T2 T3 T4 T5 T6 K1 K2 K3 PMAX PMIN", "", _standard_governor),
-    "IEEEG1": DyrLayout(
-        "governor",
-        "second_bus _id K T1 T2 T3 UO UC PMAX PMIN T4 K1 K2 T5 K3 K4 T6 K5 K6 T7 K7 K8",
-        "T3",
-        _steam_governor,
-    ),
-    "IEEEST": DyrLayout(
-        "stabiliser",
-        "MODE busr A1 A2 A3 A4 A5 A6 T1 T2 T3 T4 T5 T6 KS LSMAX LSMIN VCU VCL",
-        "T6",
-        _filtered_stabiliser,
-    ),
-    "ST2CUT": DyrLayout(
-        "stabiliser",
-        "MODE busr MODE2 busr2 K1 K2 T1 T2 T3 T4 T5 T6 T7 T8 T9 T10 LSMAX LSMIN VCU VCL",
-        "T4",
-        _stabiliser,
-    ),
     "REGCA1": DyrLayout(
         "source",
         "Lvplsw Tg Rrpwr Brkpt Zerox Lvpl1 Volim Lvpnt1 Lvpnt0 Iolim Tfltr Khv Iqrmax Iqrmin Accel",

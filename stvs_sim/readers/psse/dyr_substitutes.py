@@ -16,15 +16,6 @@ class Substitute(NamedTuple):
     derive: Callable[[Record], Record] = lambda _: {}  # the others
 
 
-def _unused(count: int) -> str:
-    return " _" * count
-
-
-def _salient(given: Record) -> Record:
-    # With X'q = Xq the transient q winding carries no current, whatever its time constant.
-    return {"xq1": given["xq"], "Tq10": 1.0} if not given.get("Tq10") else {}
-
-
 def _rectifier_exciter(given: Record) -> Record:
     bus_fed = not given["CSWITCH"]
     high, low = (given["VAMAX"], given["VAMIN"]) if bus_fed else (UNLIMITED, -UNLIMITED)
@@ -44,45 +35,11 @@ def _alternator_exciter(given: Record) -> Record:
     return {"TC": given["TK"], "TB": given["TA"], "TA": lag, "KF": 0.0, "TF": 1.0}
 
 
-def _general_governor(given: Record) -> Record:
-    """The PI governor with its droop feedback closed is a lead-lag."""
-    droop, turbine = given["R"] or 0.04, given["Kturb"]
-    integral = given["Kigov"] or 1e-3
-    lag = (1 + given["Kpgov"] * turbine * droop) / (integral * turbine * droop) if turbine else 0.0
-    limits = {name: turbine * (given[name] - given["Wfnl"]) for name in ("VMAX", "VMIN")}
-    lead = given["Kpgov"] / integral
-    return limits | {
-        "R": droop,
-        "T1": given["Tact"] + given["Tb"],
-        "T2": lead,
-        "T3": lag,
-        "Dt": max(given["Dm"], 0),
-    }
-
-
-def _speed_stabiliser(given: Record) -> Record:
-    unused = dict.fromkeys(("busr", "A1", "A2", "A3", "A4", "A5", "A6", "VCU", "VCL"), 0.0)
-    leads = {"T1": given["T1/T3"] * given["T3"], "T2": given["T3"], "T3": given["T2/T4"] * given["T4"]}
-    limits = {"LSMAX": given["HLIM"], "LSMIN": -given["HLIM"]}
-    return unused | leads | limits | {"MODE": 1, "T5": given["T"], "T6": given["T"]}
-
-
-_SALIENT = "Td10 Td20 Tq20 H D xd xq xd1 xd2 xl S10 S12"
-_SAME_CURVE = "quadratic saturation on both axes through the same two points"
 _DC_2016 = f"_OEL _UEL TR KA TA TB TC VRMAX VRMIN KE TE KF TF1 {SATURATION} _VEMAX _VEMIN"
 _UNBOUNDED = "without bounds on the exciter's voltage"
 _FALLING_FLOOR = "with a lower limit that also falls with the field current"
 
 SUBSTITUTES = {
-    "GENSAL": Substitute("GENROU", f"with X'q = Xq and {_SAME_CURVE}", _SALIENT, _salient),
-    "GENSAE": Substitute("GENROU", f"with X'q = Xq and {_SAME_CURVE}", _SALIENT, _salient),
-    "GENROE": Substitute("GENROU", f"with {_SAME_CURVE}", MODELS["GENROU"].layout),
-    "GENTPJ1": Substitute(
-        "GENROU",
-        f"with X''q = X''d and {_SAME_CURVE}",
-        "Td10 Td20 Tq10 Tq20 H D xd xq xd1 xq1 xd2 _xq2 xl S10 S12 _Kis",
-        _salient,
-    ),
     "IEEET2": Substitute(
         "ESAC5A", "", f"TR KA TA VRMAX VRMIN KE TE KF TF1 TF2 {SATURATION}", lambda _: {"TF3": 0.0}
     ),
@@ -134,26 +91,6 @@ SUBSTITUTES = {
     "AC1C": Substitute("ESAC1A", _UNBOUNDED, f"_OEL _UEL {MODELS['ESAC1A'].layout} _VFEMAX _VEMIN"),
     "AC4C": Substitute("EXAC4", _FALLING_FLOOR, f"_OEL _UEL {MODELS['EXAC4'].layout}"),
     "ST1C": Substitute("ESST1A", "without limiter inputs", f"_OEL {MODELS['ESST1A'].layout}"),
-    "WSIEG1": Substitute(
-        "IEEEG1", "without dead bands, valve curve or blocking", MODELS["IEEEG1"].layout + _unused(14)
-    ),
-    "GGOV1": Substitute(
-        "TGOV1",
-        "with the same droop, response and valve limits, and no load or acceleration limiter",
-        f"_Rselect _Fswitch R {_unused(3)} Kpgov Kigov _Kdgov _Tdgov VMAX VMIN Tact Kturb Wfnl Tb "
-        f"{_unused(6)} Dm {_unused(6)} Tn {_unused(5)}",
-        _general_governor,
-    ),
-    **{
-        f"{model}D": Substitute(model, "without the dead band", MODELS[model].layout + " _DBH _DBL Tn")
-        for model in ("TGOV1", "GAST", "HYGOV", "IEESGO", "IEEEG1")
-    },
-    "STAB1": Substitute(
-        "IEEEST",
-        "with the same transfer function and limit",
-        "KS T T1/T3 T3 T2/T4 T4 HLIM",
-        _speed_stabiliser,
-    ),
     "REPCTA1": Substitute(
         "REPCA1", "with its power order sent to the electrical controls", MODELS["REPCA1"].layout
     ),
@@ -161,6 +98,6 @@ SUBSTITUTES = {
 
 
 def restate(substitute: Substitute, given: Record) -> Record:
-    """The values of a record of `substitute.model`. A governor keeps its turbine's rating, Tn."""
-    wanted = {*MODELS[substitute.model].layout.split(), "Tn"}
+    """The values of a record of `substitute.model`."""
+    wanted = MODELS[substitute.model].layout.split()
     return {name: value for name, value in given.items() if name in wanted} | substitute.derive(given)
