@@ -31,7 +31,8 @@ class GridSpec(Table):
 
     @property
     def files(self) -> list[Path]:
-        """The files that the grid is read from: the user's, or a bundled grid's dynamic data."""
+        """The files that the grid is read from: the network's, and then any of dynamic data."""
         if self.network in BUNDLED_NETWORKS:
-            return [Path(self.dynamics or BUNDLED_FOLDER / f"{self.network}.dyr")]
+            network = BUNDLED_FOLDER / f"{self.network}.m"
+            return [network, Path(self.dynamics or network.with_suffix(".dyr"))]
         return [Path(name) for name in (self.network, self.dynamics) if name]

@@ -3,12 +3,11 @@
 import json
 from pathlib import Path
 
-from stvs_sim.case.grid import BUNDLED_NETWORKS, GridSpec
+from stvs_sim.case.grid import GridSpec
 from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.records import Grid
 from stvs_sim.readers.andes_file import AndesFile
 from stvs_sim.readers.assemble import assemble, prepare
-from stvs_sim.readers.bundled import read_bundled
 from stvs_sim.readers.consent import Consent
 from stvs_sim.readers.equipment import Equipment
 from stvs_sim.readers.matpower import read_matpower
@@ -29,24 +28,21 @@ def read_grid(spec: GridSpec) -> Grid:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise StvsError(f"{file} is over {MAX_FILE_BYTES // 10**6} MB, too large for a grid file.")
     consent = Consent(spec)
-    found = _read_network(spec.network, consent)
+    found = _read_network(spec.files[0], consent)
     equipment = found.equipment if isinstance(found, AndesFile) else found
     prepare(equipment, consent)
     if isinstance(found, AndesFile) and found.has_dynamics:
         if spec.dynamics:
             raise StvsError(f"{spec.network} has dynamic data of its own. Remove grid.dynamics.")
         dynamics = found.read_dynamics(consent)
-    elif spec.dynamics or spec.network in BUNDLED_NETWORKS:
+    elif len(spec.files) > 1:
         dynamics = read_dyr(spec.files[-1], equipment, consent)
     else:
         raise StvsError(f"{spec.network} has no dynamic data. Name its PSS/E DYR file in grid.dynamics.")
     return assemble(equipment, dynamics, consent)
 
 
-def _read_network(network: str, consent: Consent) -> Equipment | AndesFile:
-    if network in BUNDLED_NETWORKS:
-        return read_bundled(network, consent)
-    path = Path(network)
+def _read_network(path: Path, consent: Consent) -> Equipment | AndesFile:
     match path.suffix.lower():
         case ".raw":
             return read_raw(path, consent)

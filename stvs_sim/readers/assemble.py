@@ -34,6 +34,7 @@ def prepare(equipment: Equipment, consent: Consent) -> None:
         levels = {equipment.buses[bus].kilovolts for bus in (branch.bus1, branch.bus2)}
         # A negative reactance is a series capacitor, which has no length to fault.
         branch.is_line &= (len(levels), branch.tap, branch.shift) == (1, 1, 0) and branch.impedance.imag >= 0
+    _check_reactive_limits(equipment, consent)
     adopt_stored_solution(equipment, consent)
     for generator in equipment.generators:
         generator.terminal = _add_step_up(equipment, generator) if generator.step_up[0] else generator.bus
@@ -127,6 +128,18 @@ def _keep_main_island(equipment: Equipment, consent: Consent) -> None:
         equipment.add(unit, unit.bus in main)
     for device in equipment.foreign:
         device.buses = [bus for bus in device.buses if bus in main]
+
+
+def _check_reactive_limits(equipment: Equipment, consent: Consent) -> None:
+    for generator in equipment.generators:
+        if consent.ignores("reactive limits"):
+            consent.drop("reactive limits", f"bus {generator.bus}")
+            generator.qmin, generator.qmax = -math.inf, math.inf
+        elif generator.qmin > generator.qmax:
+            raise StvsError(
+                f"{equipment.source}: the generator at bus {generator.bus} has a lower reactive limit of "
+                f"{generator.qmin * BASE_MVA:g} Mvar, above its upper one. Are they swapped?"
+            )
 
 
 def _add_step_up(equipment: Equipment, generator: Generator) -> int:

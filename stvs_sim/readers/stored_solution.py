@@ -5,10 +5,11 @@ import logging
 from collections import defaultdict
 
 import networkx as nx
+import numpy as np
 
 from stvs_sim.common.errors import StvsError
 from stvs_sim.readers.consent import Consent
-from stvs_sim.readers.equipment import Equipment, Shunt
+from stvs_sim.readers.equipment import Equipment, Generator, Shunt
 
 logger = logging.getLogger(__name__)
 
@@ -16,14 +17,14 @@ logger = logging.getLogger(__name__)
 # Files round voltages to as few as three decimals.
 SOLVED_WITHIN = 2e-3  # pu
 SOLVED_SHARE = 0.8  # of the buses, since people edit a load or two without solving again
+AT_LIMIT_WITHIN = 1e-3  # pu of reactive power
 TIE_IMPEDANCE = 1e-4  # pu, up to which PSS/E takes a branch for a tie
 
 
 def adopt_stored_solution(equipment: Equipment, consent: Consent) -> None:
     """Settle each generator's voltage, and let admittances stand in for the devices that have no model.
 
-    Our power flow has no reactive limits and no remote regulation. Holding the solved voltages reproduces a
-    solution that had them.
+    Our power flow has no remote regulation. Holding the solved voltages reproduces a solution that had it.
     """
     surplus, strength = _balance(equipment)
     free = {bus for device in equipment.foreign for bus in device.buses}
@@ -51,25 +52,71 @@ def adopt_stored_solution(equipment: Equipment, consent: Consent) -> None:
                 )
 
     _hold_voltages(equipment, solved)
+    if not solved and any(branch.shift for branch in equipment.branches):
+        _turn_through_phase_shifts(equipment)
 
 
 def _hold_voltages(equipment: Equipment, solved: bool) -> None:
-    held: dict[int, float] = {}
-    moved = 0
+    """Give the units of each bus one set point."""
+    units: dict[int, list[Generator]] = defaultdict(list)
     for generator in equipment.generators:
-        bus = equipment.buses[generator.bus]
-        voltage = held.setdefault(generator.bus, abs(bus.voltage) if solved else generator.set_point)
+        units[generator.bus].append(generator)
+    moved, beyond = 0, []
+    for number, plant in units.items():
+        bus, regulating = (
+            equipment.buses[number],
+            [unit for unit in plant if unit.qmax > unit.qmin or unit.is_slack],
+        )
+        voltage = abs(bus.voltage)
+        above_least = sum(unit.power.imag - unit.qmin for unit in plant)
+        below_most = sum(unit.qmax - unit.power.imag for unit in plant)
+        if solved and min(above_least, below_most) < -AT_LIMIT_WITHIN and not plant[0].is_slack:
+            beyond.append(number)
+        if regulating:
+            first = regulating[0]
+            limited = (below_most if voltage < first.set_point else above_least) < AT_LIMIT_WITHIN
+            if not solved or (limited and not first.regulates_remotely):
+                voltage = first.set_point
         if voltage <= 0:
-            raise StvsError(
-                f"{equipment.source}: the generator at bus {generator.bus} has no voltage set point."
-            )
-        moved += abs(voltage - generator.set_point) > SOLVED_WITHIN
-        generator.set_point, bus.voltage = voltage, cmath.rect(voltage, cmath.phase(bus.voltage))
+            raise StvsError(f"{equipment.source}: the generator at bus {number} has no voltage set point.")
+        moved += sum(abs(voltage - unit.set_point) > SOLVED_WITHIN for unit in regulating)
+        for unit in plant:
+            unit.set_point = voltage
+        if not solved:
+            bus.voltage = cmath.rect(voltage, cmath.phase(bus.voltage))
     if moved:
         whose = "solved voltage" if solved else "bus's first set point"
         logger.info(
             "%s: %d generators hold their %s, not their own set point.", equipment.source, moved, whose
         )
+    if beyond:
+        logger.warning(
+            "%s: its solution breaks the reactive limits at %d buses (the first is %d). Here the limits hold and "
+            'the voltages give way. To keep the solution instead, put ignore = ["reactive limits"] under [grid].',
+            equipment.source, len(beyond), beyond[0],
+        )  # fmt: skip
+
+
+def _turn_through_phase_shifts(equipment: Equipment) -> None:
+    """Start from the angles of the unloaded network, unless the stored ones already follow its phase shifts."""
+    from scipy.sparse import coo_array, linalg
+
+    buses, branches = equipment.buses, equipment.branches
+    position = {number: at for at, number in enumerate(buses)}
+    first, second = np.array([(position[branch.bus1], position[branch.bus2]) for branch in branches]).T
+    turn = np.exp(1j * np.array([branch.shift for branch in branches]))
+    voltage = np.array([bus.voltage for bus in buses.values()])
+    across = voltage[first] / voltage[second]
+    if np.all(abs(np.angle(across / turn)) <= abs(np.angle(across)) + 1e-9):
+        return
+    # Least squares on the phasors, since shifts of -30 and 330 degrees are the same. Bus 0 is tied to 1 pu.
+    weight = np.array([1 / abs(branch.impedance) for branch in branches])
+    values = np.concatenate([weight, -weight * turn, -weight / turn, weight, [1]])
+    rows, columns = np.r_[first, first, second, second, 0], np.r_[first, second, first, second, 0]
+    angles = np.angle(linalg.spsolve(coo_array((values, (rows, columns))).tocsc(), np.eye(1, len(buses))[0]))
+    slack = position[max(equipment.generators, key=lambda generator: generator.is_slack).bus]
+    for bus, angle in zip(buses.values(), angles - angles[slack], strict=True):
+        bus.voltage = cmath.rect(abs(bus.voltage), angle)
 
 
 def _balance(equipment: Equipment) -> tuple[dict[int, complex], dict[int, float]]:

@@ -1,5 +1,6 @@
 """Each scenario's state before the fault: demand, redispatched generation and the power flow."""
 
+import logging
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -9,8 +10,11 @@ from numpy.typing import NDArray
 from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.compose import StudyGrid
 from stvs_sim.grid.network import Network
-from stvs_sim.grid.powerflow import GENERATOR_BUS, LOAD_BUS, REFERENCE_BUS, solve_power_flow
+from stvs_sim.grid.powerflow import Schedule, Solution, solve_power_flow
+from stvs_sim.grid.records import UNLIMITED
 from stvs_sim.scenarios.sampling import Conditions
+
+logger = logging.getLogger(__name__)
 
 LOWEST_VOLTAGE = 0.5  # pu; a solution below it is on the wrong side of the nose curve
 
@@ -41,18 +45,25 @@ class Dispatcher:
         self.plant_bus = network.locate(plants)
         self.plant_rating = np.array([plant["Sn"] / grid.base_mva for plant in plants])
         self.demand = np.array([complex(load["p0"], load["q0"]) for load in grid["PQ"]], dtype=complex)
+        ip, iq, yp, yq, voltage = (
+            np.array([load.get(key, 0.0) for load in grid["PQ"]]) for key in ("ip", "iq", "yp", "yq", "v0")
+        )
+        parts = np.array([ip + 1j * iq, yp + 1j * yq])
+        self.dependent = np.flatnonzero(parts.any(0))  # the loads that have such parts
+        self.dependent_parts = parts[:, self.dependent]
+        self.constant_power = self.demand - (parts[0] + parts[1] * voltage) * voltage
         self.rating = np.array([unit["Sn"] / grid.base_mva for unit in own])
-        self.set_point = np.array([unit["v0"] for unit in own])
+        self.set_point = np.ones(network.size)
+        self.set_point[self.generator_bus] = [unit["v0"] for unit in own]
+        self.reactive_limits = np.array(
+            [[unit.get("qmin", -UNLIMITED) for unit in own], [unit.get("qmax", UNLIMITED) for unit in own]]
+        )
         self.generation = np.array([complex(unit["p0"], unit["q0"]) for unit in own])
         self.start = np.array([complex(bus["v0"], bus["a0"]) for bus in grid["Bus"]])
 
         # With no room anywhere, the slack alone balances the grid's own data.
         self.lowest = self.highest = self.generation.real
-        self.base = self.solve(Conditions.of_grid_data(study))
-        if not self.base.solved[0]:
-            raise StvsError(
-                "The grid's own data have no power flow solution. Check them in a load-flow program."
-            )
+        self.base = self._solve_grid_data(study)
         self.start = self.base.magnitude[0] + 1j * self.base.angle[0]
         self.generation = self.base.power[0, : len(own)]
 
@@ -83,29 +94,12 @@ class Dispatcher:
         share = np.where(total_room[:, None] > 0, room / np.maximum(total_room, 1e-12)[:, None], reference)
         generation = self.generation * online + change[:, None] * share
 
-        rows, units = np.nonzero(online)
-        kind = np.full((len(online), self.network.size), LOAD_BUS, dtype=np.int64)
-        kind[rows, self.generator_bus[units]] = GENERATOR_BUS
-        kind[np.arange(len(online)), self.generator_bus[online.argmax(1)]] = REFERENCE_BUS
-        polar = np.tile(self.start, (len(online), 1))
-        polar.real[rows, self.generator_bus[units]] = self.set_point[units]
-        others = self._by_bus(renewable, self.plant_bus) - self._by_bus(demand, self.load_bus)
-        power = others + self._by_bus(generation, self.generator_bus)
-        admittance = self.network.admittance(conditions.lines_out)
-        bus_share = self._by_bus(share, self.generator_bus)
-        losses = solve_power_flow(self.network.pattern, admittance, kind, bus_share, power, polar)
-
+        flow, demand = self._solve_flow(conditions, generation.real, share, renewable)
         with np.errstate(all="ignore"):
-            generation = generation + losses[:, None] * share
-            left = (power - others - self._by_bus(generation, self.generator_bus))[:, self.generator_bus]
-            rating = self.rating * online
-            generation += reference * left.real
-            generation += (
-                1j * left.imag * rating / self._by_bus(rating, self.generator_bus)[:, self.generator_bus]
-            )
-        solved = (
-            np.isfinite(losses) & (polar.real.min(1) > LOWEST_VOLTAGE) & (abs(change) <= total_room + 1e-9)
-        )
+            reactive = self._share_reactive(flow.reactive, online)
+            generation = generation.real + flow.shared[:, None] * share + 1j * reactive
+        solved = np.isfinite(flow.shared) & (flow.magnitude.min(1) > LOWEST_VOLTAGE)
+        solved &= abs(change) <= total_room + 1e-9
 
         loads = np.array([motor.load for motor in self.motors], dtype=np.int64)
         motor_share = np.where(
@@ -117,9 +111,80 @@ class Dispatcher:
         units_power = np.hstack([np.where(online, generation, self.generation), renewable, motor_power])
         all_online = np.ones(units_power.shape, dtype=bool)
         all_online[:, : online.shape[1]] = online
-        return OperatingPoints(solved, polar.real, polar.imag, units_power, all_online, demand)
+        return OperatingPoints(solved, flow.magnitude, flow.angle, units_power, all_online, demand)
+
+    def _solve_flow(
+        self, conditions: Conditions, generation: NDArray, share: NDArray, renewable: NDArray
+    ) -> tuple[Solution, NDArray]:
+        """The power flow, and what each load draws in it."""
+        online, level = ~conditions.generators_out, conditions.load_level
+        demand = level * self.constant_power
+        bus, current, admittance = (
+            self.load_bus[self.dependent],
+            *(level[:, self.dependent] * part for part in self.dependent_parts),
+        )
+        power = self._by_bus(generation, self.generator_bus) + self._by_bus(renewable, self.plant_bus)
+        least, most = self.reactive_limits[:, None] * online
+        schedule = Schedule(
+            power=power - self._by_bus(demand, self.load_bus),
+            share=self._by_bus(share, self.generator_bus),
+            least_reactive=self._by_bus(least, self.generator_bus),
+            most_reactive=self._by_bus(most, self.generator_bus),
+            set_point=self.set_point,
+            load_bus=bus,
+            load_current=current,
+            load_admittance=admittance,
+        )
+        reference = self.generator_bus[online.argmax(1)]
+        matrix = self.network.admittance(conditions.lines_out)
+        flow = solve_power_flow(self.network.pattern, matrix, schedule, self.start, reference)
+        with np.errstate(all="ignore"):
+            demand[:, self.dependent] += (current + admittance * flow.magnitude[:, bus]) * flow.magnitude[
+                :, bus
+            ]
+        return flow, demand
+
+    def _share_reactive(self, by_bus: NDArray, online: NDArray) -> NDArray:
+        """Units at one bus share a change by their ratings, and what one cannot give by the room left to each."""
+
+        def lacking(given: NDArray) -> NDArray:
+            return (by_bus - self._by_bus(given, self.generator_bus))[:, self.generator_bus]
+
+        def shares(weight: NDArray) -> NDArray:
+            return weight / (self._by_bus(weight, self.generator_bus)[:, self.generator_bus] + 1e-300)
+
+        least, most = self.reactive_limits[:, None] * online
+        given = self.generation.imag * online
+        given = np.clip(given + lacking(given) * shares(self.rating * online), least, most)
+        rest = lacking(given)
+        return given + rest * shares(np.where(rest > 0, most - given, given - least))
+
+    def _solve_grid_data(self, study: StudyGrid) -> OperatingPoints:
+        """Load-flow programs do not limit a swing bus, so its limits count only if the grid's own data keep them."""
+        conditions, stated = Conditions.of_grid_data(study), self.reactive_limits.copy()
+        swing = self.generator_bus == self.generator_bus[0]
+        self.reactive_limits[:, swing] = [[-UNLIMITED], [UNLIMITED]]
+        self.set_point[self.generator_bus[0]] = self.start.real[self.generator_bus[0]]
+        base = self.solve(conditions)
+        if not base.solved[0]:
+            raise StvsError(
+                "The grid's own data have no power flow solution within the generators' reactive limits. Check them "
+                'in a load-flow program. To try without the limits, put ignore = ["reactive limits"] under [grid].'
+            )
+        least, most = stated[:, swing].sum(1)
+        if least < base.power[0, : len(swing)][swing].imag.sum() < most:
+            self.reactive_limits = stated
+            return self.solve(conditions)
+        slack = study.grid.generators[0]["name"]
+        logger.info(
+            "The slack, generator %s, is outside its reactive limits in the grid's data: it has none here.",
+            slack,
+        )
+        return base
 
     def _by_bus(self, values: NDArray, buses: NDArray[np.int64]) -> NDArray:
-        total = np.zeros((len(values), self.network.size), dtype=values.dtype)
-        np.add.at(total.T, buses, values.T)
-        return total
+        if np.iscomplexobj(values):
+            return self._by_bus(values.real, buses) + 1j * self._by_bus(values.imag, buses)
+        count, size = len(values), self.network.size
+        places = (size * np.arange(count)[:, None] + buses).ravel()
+        return np.bincount(places, values.ravel(), count * size).reshape(count, size)

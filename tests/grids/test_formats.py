@@ -43,13 +43,13 @@ def round_rotors(*buses):
 
 
 @pytest.mark.parametrize(
-    ("name", "lines", "load", "slack"), [("ieee9", 6, 3.15, 0.7164), ("ne39", 34, 62.5423, 6.7787)]
+    ("name", "lines", "load", "slack"), [("ieee9", 6, 3.15, 0.7164), ("ne39", 34, 62.5423, 6.7786)]
 )
 def test_the_bundled_grids_are_solved_and_fully_controlled(imbalance, name, lines, load, slack):
     grid = readers.read_grid(GridSpec(network=name))
     assert sum(not line["trans"] for line in grid["Line"]) == lines
     assert (sum(each["p0"] for each in grid["PQ"]), grid["Slack"][0]["p0"]) == approx((load, slack), abs=1e-4)
-    assert imbalance(grid) < 1e-8
+    assert imbalance(grid) < 1e-6
     assert len(grid["GENROU"]) == len(grid["IEEET1"]) == len(grid["TGOV1"]) == len(grid.generators)
     assert all(machine["xl"] < machine["xd2"] < machine["xd1"] for machine in grid["GENROU"])
     assert grid.consents == []
@@ -132,7 +132,7 @@ def test_a_pandapower_network_keeps_its_solution_and_its_buses(files, imbalance,
     grid = files.read(saved(files, mixed_net), round_rotors(0, 4))
     pandapower.runpp(mixed_net, numba=False)
     shown = [bus for bus in grid["Bus"] if bus["idx"] not in grid.internal_buses]
-    assert [bus["v0"] for bus in shown] == approx(list(mixed_net.res_bus.vm_pu[:5]), abs=1e-3)
+    assert [bus["v0"] for bus in shown] == approx(list(mixed_net.res_bus.vm_pu[:5]), abs=1e-5)
     assert imbalance(grid) < 1e-8
     assert (grid.frequency, grid.base_mva, grid["PV"][0]["Sn"]) == (50, 100, 30)
     assert [load["p0"] for load in grid["PQ"]] == [approx(0.1)]
