@@ -24,7 +24,7 @@ def voltages(files, plants, base=100):
         bus="1,'',230,3\n" + "\n".join(f"{bus},'',230,2" for bus in buses),
         load="1,'1',1,1,1,3000",
         generator="1,'1',0,0,0,0,1,0,5000,0,0.2\n"
-        + "\n".join(f"{bus},'1',140,0,0,0,1.02,0,200" for bus in buses),
+        + "\n".join(f"{bus},'1',140,0,999,-999,1.02,0,200" for bus in buses),
         branch="\n".join(f"1,{bus},'1',0,{0.1 * per_unit}" for bus in buses),
     )
     dyr = "1 'GENCLS' 1 0 0 /\n"
@@ -43,7 +43,7 @@ def voltages(files, plants, base=100):
     return run.voltage.sel(bus=list(buses)).values
 
 
-def test_the_system_base_changes_nothing(files):
+def test_the_system_base_changes_nothing(files, monkeypatch):
     plants = [
         (
             GENROU,
@@ -64,7 +64,9 @@ def test_the_system_base_changes_nothing(files):
         (REGCA1, REECB1.format("1 1"), REPCA1),
         (REGCA1, REECB1.format("0 1")),
     ]
-    assert voltages(files, plants, base=1000) == pytest.approx(voltages(files, plants), abs=3e-4)
+    usual = voltages(files, plants)
+    monkeypatch.setattr("stvs_sim.readers.assemble.BASE_MVA", 1000.0)
+    assert voltages(files, plants, base=1000) == pytest.approx(usual, abs=3e-4)
 
 
 SAME_DIAGRAM = {

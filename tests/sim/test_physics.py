@@ -43,7 +43,7 @@ def test_power_flow_matches_pandapower(plan_for, outage):
             if unit["name"] in plan.model.study.plant_names:
                 pandapower.create_sgen(net, unit["bus"] - 1, power.real)
             net.gen.loc[net.gen.bus == unit["bus"] - 1, "p_mw"] = power.real
-        pandapower.runpp(net, numba=False, tolerance_mva=1e-8)
+        pandapower.runpp(net, numba=False, tolerance_mva=1e-8, enforce_q_lims=True)
         np.testing.assert_allclose(points.magnitude[row], net.res_bus.vm_pu[buses], atol=1e-6)
         angles = np.radians(net.res_bus.va_degree[buses].to_numpy())
         np.testing.assert_allclose(points.angle[row] - points.angle[row, 0], angles - angles[0], atol=1e-6)
