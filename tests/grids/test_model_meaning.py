@@ -1,5 +1,7 @@
 """DYR models behave as PSS/E means them, where ANDES's own equations or per-unit bases would not."""
 
+from importlib import import_module
+
 import numpy as np
 import pytest
 
@@ -35,7 +37,7 @@ def voltages(files, plants, base=100):
         "grid": files.spec(raw, dyr),
         "sweep": {"duration": 3, "step": 0.005},
         "load": {"level": 1, "motor_share": 0},
-        "fault": {"buses": [1], "reactance": 0.002, "duration": 0.15},
+        "fault": {"buses": [1], "reactance": 0.002 * per_unit, "duration": 0.15},
     }
     run = stvs_sim.simulate(Case.model_validate(case), n=1).isel(scenario=0)
     assert run.status == 0
@@ -65,7 +67,7 @@ def test_the_system_base_changes_nothing(files, monkeypatch):
         (REGCA1, REECB1.format("0 1")),
     ]
     usual = voltages(files, plants)
-    monkeypatch.setattr("stvs_sim.readers.assemble.BASE_MVA", 1000.0)
+    monkeypatch.setattr(import_module("stvs_sim.readers.assemble"), "BASE_MVA", 1000.0)
     assert voltages(files, plants, base=1000) == pytest.approx(usual, abs=3e-4)
 
 
