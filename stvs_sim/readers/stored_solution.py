@@ -5,11 +5,11 @@ import logging
 from collections import defaultdict
 
 import networkx as nx
-import numpy as np
 
 from stvs_sim.common.errors import StvsError
 from stvs_sim.readers.consent import Consent
 from stvs_sim.readers.equipment import Equipment, Generator, Shunt
+from stvs_sim.readers.start import level_short_branches, turn_through_phase_shifts
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +19,8 @@ SOLVED_WITHIN = 2e-3  # pu
 SOLVED_SHARE = 0.8  # of the buses, since people edit a load or two without solving again
 AT_LIMIT_WITHIN = 1e-3  # pu of reactive power
 TIE_IMPEDANCE = 1e-4  # pu, up to which PSS/E takes a branch for a tie
+
+_Plants = dict[int, list[Generator]]  # by bus
 
 
 def adopt_stored_solution(equipment: Equipment, consent: Consent) -> None:
@@ -51,18 +53,21 @@ def adopt_stored_solution(equipment: Equipment, consent: Consent) -> None:
                     Shunt(bus, drawn.conjugate() / abs(equipment.buses[bus].voltage) ** 2)
                 )
 
-    _hold_voltages(equipment, solved)
-    if not solved and any(branch.shift for branch in equipment.branches):
-        _turn_through_phase_shifts(equipment)
-
-
-def _hold_voltages(equipment: Equipment, solved: bool) -> None:
-    """Give the units of each bus one set point."""
-    units: dict[int, list[Generator]] = defaultdict(list)
+    plants: _Plants = defaultdict(list)
     for generator in equipment.generators:
-        units[generator.bus].append(generator)
-    moved, beyond = 0, []
-    for number, plant in units.items():
+        plants[generator.bus].append(generator)
+    _hold_voltages(equipment, plants, solved)
+    if solved:
+        _warn_of_broken_limits(equipment, plants, surplus, strength)
+    if not solved and any(branch.shift for branch in equipment.branches):
+        turn_through_phase_shifts(equipment)
+    level_short_branches(equipment)
+
+
+def _hold_voltages(equipment: Equipment, plants: _Plants, solved: bool) -> None:
+    """Give the units of each bus one set point."""
+    moved = 0
+    for number, plant in plants.items():
         bus, regulating = (
             equipment.buses[number],
             [unit for unit in plant if unit.qmax > unit.qmin or unit.is_slack],
@@ -70,8 +75,6 @@ def _hold_voltages(equipment: Equipment, solved: bool) -> None:
         voltage = abs(bus.voltage)
         above_least = sum(unit.power.imag - unit.qmin for unit in plant)
         below_most = sum(unit.qmax - unit.power.imag for unit in plant)
-        if solved and min(above_least, below_most) < -AT_LIMIT_WITHIN and not plant[0].is_slack:
-            beyond.append(number)
         if regulating:
             first = regulating[0]
             limited = (below_most if voltage < first.set_point else above_least) < AT_LIMIT_WITHIN
@@ -89,34 +92,24 @@ def _hold_voltages(equipment: Equipment, solved: bool) -> None:
         logger.info(
             "%s: %d generators hold their %s, not their own set point.", equipment.source, moved, whose
         )
+
+
+def _warn_of_broken_limits(
+    equipment: Equipment, plants: _Plants, surplus: dict[int, complex], strength: dict[int, float]
+) -> None:
+    beyond = []
+    for bus, plant in plants.items():
+        given = sum(unit.power.imag for unit in plant) - surplus[bus].imag
+        excess = max(given - sum(unit.qmax for unit in plant), sum(unit.qmin for unit in plant) - given)
+        rounding = min(SOLVED_WITHIN * strength[bus], abs(surplus[bus]))
+        if excess > AT_LIMIT_WITHIN + rounding and not plant[0].is_slack:
+            beyond.append(bus)
     if beyond:
         logger.warning(
             "%s: its solution breaks the reactive limits at %d buses (the first is %d). Here the limits hold and "
             'the voltages give way. To keep the solution instead, put ignore = ["reactive limits"] under [grid].',
             equipment.source, len(beyond), beyond[0],
         )  # fmt: skip
-
-
-def _turn_through_phase_shifts(equipment: Equipment) -> None:
-    """Start from the angles of the unloaded network, unless the stored ones already follow its phase shifts."""
-    from scipy.sparse import coo_array, linalg
-
-    buses, branches = equipment.buses, equipment.branches
-    position = {number: at for at, number in enumerate(buses)}
-    first, second = np.array([(position[branch.bus1], position[branch.bus2]) for branch in branches]).T
-    turn = np.exp(1j * np.array([branch.shift for branch in branches]))
-    voltage = np.array([bus.voltage for bus in buses.values()])
-    across = voltage[first] / voltage[second]
-    if np.all(abs(np.angle(across / turn)) <= abs(np.angle(across)) + 1e-9):
-        return
-    # Least squares on the phasors, since shifts of -30 and 330 degrees are the same. Bus 0 is tied to 1 pu.
-    weight = np.array([1 / abs(branch.impedance) for branch in branches])
-    values = np.concatenate([weight, -weight * turn, -weight / turn, weight, [1]])
-    rows, columns = np.r_[first, first, second, second, 0], np.r_[first, second, first, second, 0]
-    angles = np.angle(linalg.spsolve(coo_array((values, (rows, columns))).tocsc(), np.eye(1, len(buses))[0]))
-    slack = position[max(equipment.generators, key=lambda generator: generator.is_slack).bus]
-    for bus, angle in zip(buses.values(), angles - angles[slack], strict=True):
-        bus.voltage = cmath.rect(abs(bus.voltage), angle)
 
 
 def _balance(equipment: Equipment) -> tuple[dict[int, complex], dict[int, float]]:

@@ -170,3 +170,21 @@ def test_pandapower_results_that_are_older_than_the_data_do_not_count(files):
     pandapower.runpp(net, numba=False)
     net.gen["vm_pu"], net.bus["name"] = 1.03, None
     assert solve(saved(files, net))[1].magnitude[0, 1:3] == approx(1.03)
+
+
+def test_a_start_that_differs_across_a_switch_is_levelled(files):
+    def voltages(start):
+        raw = files.raw(bus=f"+4,'',230,1,1,1,1,{start}", branch="+4,2,'1',0,0\n4,3,'1',0,0.2")
+        return solve(files.spec(raw))[1].magnitude
+
+    assert voltages("0.9,-20") == approx(voltages("1.01,0"))
+
+
+def test_a_solution_that_breaks_its_own_limits_gets_a_warning(samples, files, caplog):
+    folder = samples / "cases" / "ieee9_uqgrid"
+    lines = (folder / "ieee9_v33.raw").read_text().splitlines()
+    (at,) = [at for at, line in enumerate(lines) if "163.000" in line]
+    lines[at] = ",".join([*lines[at].split(",")[:5], "30", *lines[at].split(",")[6:]])
+    _, points = solve(files.spec("\n".join(lines), folder / "ieee9bus.dyr"))
+    assert points.power[0, 1].imag == approx(0.3)
+    assert "reactive limits at 1 buses (the first is 2)" in caplog.text
