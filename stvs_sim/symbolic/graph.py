@@ -102,6 +102,10 @@ def _simplified(op: str, args: tuple[Node, ...], varies: Varies) -> Node | None:
             return apply("-", a, b.args[0])
         case "+" if a.op == "neg":
             return apply("-", b, a.args[0])
+        case "+" if b.op == "-" and b.args[1] is a:  # a device's term takes the place of a set point
+            return b.args[0]
+        case "+" if a.op == b.op == "where" and a.args[0] is b.args[0] and a.args[2] is b.args[1] is ZERO:
+            return apply("where", a.args[0], a.args[1], b.args[2])
         case "-" if b is ZERO:
             return a
         case "-" if a is b:
@@ -120,10 +124,16 @@ def _simplified(op: str, args: tuple[Node, ...], varies: Varies) -> Node | None:
             return a
         case "/" if b.varies < varies:
             return apply("*", apply("/", ONE, b), a)
+        case "/" if b.op == "symbol" and (quotient := _without_factor(a, b)):  # power over voltage
+            return quotient
         case "where" if a.varies == Varies.NEVER:
             return args[1] if a.value else b
-        case "where" if args[1] is b:
+        case "where" if args[1] is b or (
+            b.varies == Varies.BY_PLANT and np.array_equal(args[1].value, b.value)
+        ):
             return b
+        case "where" if a.op == "where" and a.args[1:] == (ZERO, ONE):
+            return apply("where", a.args[0], b, args[1])
         case "where" if a.is_flag and args[1:] == (ONE, ZERO):
             return a
         case "sin" | "cos" if _holds_angle(a):
@@ -148,6 +158,19 @@ def _product(slow: Node, fast: Node) -> Node | None:
     if fast.op == "*" and max(slow.varies, fast.args[0].varies) < fast.varies:
         return apply("*", apply("*", slow, fast.args[0]), fast.args[1])
     return None
+
+
+def _without_factor(node: Node, factor: Node, depth: int = 5) -> Node | None:
+    """`node` over `factor`, if each of its terms has that factor near the top."""
+    if node is factor:
+        return ONE
+    if not depth or node.op not in ("*", "+", "-", "neg"):
+        return None
+    parts = [_without_factor(arg, factor, depth - 1) for arg in node.args]
+    if node.op == "*":
+        first, second = parts
+        return apply("*", first, node.args[1]) if first else second and apply("*", node.args[0], second)
+    return apply(node.op, *filter(None, parts)) if all(parts) else None
 
 
 def _holds_angle(node: Node) -> bool:
