@@ -44,7 +44,6 @@ def build_system(grid: Grid, devices: Mapping[str, Iterable[Record]] | None = No
             elif name == "Shunt":
                 known |= {"Sn": grid.base_mva, "Vn": kilovolts[known["bus"]]}
             system.add(name, known)
-    _correct_converter_data(system)
     return system
 
 
@@ -55,36 +54,3 @@ def link(system: Any) -> None:
     system.link_ext_param()
     system.find_devices()
     system.calc_pu_coeff()
-
-
-def _correct_converter_data(system: Any) -> None:
-    """Make the limits and gains of the WECC converter models mean what their specification says."""
-
-    def scale(model: Any, names: Iterable[str], factors: list[float]) -> None:
-        for name in names:
-            values = getattr(model, name).v
-            values[:] = [value * factor for value, factor in zip(values, factors, strict=True)]
-
-    # ANDES leaves these on the converter's base, and applies rate limits to T dx/dt and not to dx/dt.
-    size: dict[Any, float] = {}
-    for converter in (system.REGCA1, system.REGCP1):
-        size |= {
-            idx: mva / system.config.mva for idx, mva in zip(converter.idx.v, converter.Sn.v, strict=True)
-        }
-        scale(converter, ("Lvpl1", "Rrpwr", "Khv"), [size[idx] for idx in converter.idx.v])
-        scale(converter, ("Rrpwr", "Iqrmax", "Iqrmin"), [lag or 1.0 for lag in converter.Tg.v])
-    for controls in (system.REECA1, system.REECB1):
-        sizes = [size.get(idx, 1.0) for idx in controls.reg.v]
-        currents = ("Kqv", "Iqh1", "Iql1", "Iqfrz", "Kvp", "Kvi")
-        scale(controls, [name for name in currents if _unconverted(controls, name)], sizes)
-        scale(
-            controls,
-            [name for name in ("Kqp", "Kqi") if _unconverted(controls, name)],
-            [1 / each for each in sizes],
-        )
-        scale(controls, ("dPmax", "dPmin"), [controls.config.tpfilt] * controls.n)
-
-
-def _unconverted(model: Any, name: str) -> bool:
-    bases = ("power", "ipower", "current")
-    return name in model.params and not any(map(model.params[name].get_property, bases))

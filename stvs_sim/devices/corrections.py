@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from andes.core import ExtAlgeb
-from andes.core.service import PostInitService
-
 
 def correct_equations(model: Any) -> None:
     """Edit a newly made model, before it has devices or generated code."""
@@ -60,44 +57,6 @@ def _limit_amplifier(model: Any) -> None:
     _edit(model.vref, "KL", "KH", ("v_str",))
 
 
-def _regulate_voltage(model: Any) -> None:
-    """With QFLAG = 1, REECA1 and REECB1 must compare a voltage reference with the measured voltage.
-
-    The reference comes from the reactive power regulator if VFLAG = 1, and otherwise from outside.
-    """
-    bias, direct = "Vref1" if "Vref1" in model.params else "0", "SWQ_s1 * SWV_s0"
-    model.qref0.v_str = f"-{direct} * (v - {bias}) - (1 - {direct}) * q0"
-    model.PIQ_xi.e_str = f"SWQ_s1 * SWV_s1 * {model.PIQ_xi.e_str}"
-    model.PIQ_xi.v_str = model.PIQ_ys.v_str = "v"
-    model.Vsel_x.v_str = f"SWV_s0 * ({bias} + Qref) + SWV_s1 * PIQ_y"
-    model.Vsel_x.e_str = f"{model.Vsel_x.v_str} - Vsel_x"
-    wrong = "(Vsel_y - s0_y * SWV_s0)" if "Vref1" in model.params else "Vsel_y"
-    _edit(model.PIV_xi, wrong, "(Vsel_y - s0_y)")
-    _edit(model.PIV_ys, wrong, "(Vsel_y - s0_y)", ("e_str", "v_str"))
-
-
-def _limit_injection(model: Any) -> None:
-    """REECA1 ignores Iqh1 and Iql1."""
-    wanted = "(dbV_y * Kqv)"
-    limited = f"Piecewise((Iql1, {wanted} < Iql1), (Iqh1, {wanted} > Iqh1), ({wanted}, True), evaluate=False)"
-    _edit(model.Iqinj, wanted, limited, ("e_str", "v_str"))
-
-
-def _pass_speed_reference(model: Any) -> None:
-    """WTTQA1 never gives its speed reference to the pitch controller, which keeps one of 1 pu."""
-    model.wref0 = PostInitService(v_str="s2_y")
-    model.wref = ExtAlgeb(
-        model="RenPitch", src="wref", indexer=model.rep, v_str="fPe_y", v_setter=True, e_str="s2_y - wref0"
-    )
-    model.cache.refresh()
-
-
-def _hold_only_after_a_dip(model: Any) -> None:
-    """From the second dip on, REECA1 holds its active current limit during the dip as well as after it."""
-    extended = model.fThld2.v_numeric
-    model.fThld2.v_numeric = lambda **inputs: extended(**inputs) * (1 - model.Volt_dip.v)
-
-
 _CORRECTIONS: dict[str, tuple[Callable[[Any], None], ...]] = {
     "IEEET1": (_trim_shunt_field,),
     "IEEEX1": (_trim_shunt_field,),
@@ -108,7 +67,4 @@ _CORRECTIONS: dict[str, tuple[Callable[[Any], None], ...]] = {
     "EXAC2": (_sense_through_transducer, _limit_amplifier),
     "ESAC1A": (_close_alternator_loops,),
     "EXST1": (_limit_static_exciter,),
-    "REECA1": (_regulate_voltage, _limit_injection, _hold_only_after_a_dip),
-    "REECB1": (_regulate_voltage,),
-    "WTTQA1": (_pass_speed_reference,),
 }

@@ -6,6 +6,7 @@ from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.records import Grid
 
 CURRENT_LIMIT = 1.1  # pu on the plant's rating
+UNLIMITED = 9999.0
 
 # Typical settings of the WECC generic models, on the plant's rating.
 _CONVERTER = {
@@ -15,12 +16,13 @@ _CONVERTER = {
 }  # fmt: skip
 # Unity power factor. Outside 0.9 to 1.1 pu, reactive current with a gain of 2 takes priority.
 _CONTROLS = {
-    "PFFLAG": 0, "VFLAG": 0, "QFLAG": 0, "PFLAG": 0, "PQFLAG": 0,
+    "PFFLAG": 0, "VFLAG": 0, "QFLAG": 0, "PQFLAG": 0,
     "Vdip": 0.9, "Vup": 1.1, "Vref0": 1.0, "dbd1": -0.1, "dbd2": 0.1, "Kqv": 2.0,
     "Trv": 0.02, "Tiq": 0.02, "Tpord": 0.02, "PMAX": 1.05, "Imax": CURRENT_LIMIT,
-    **{f"I{axis}{point}": CURRENT_LIMIT for axis in "pq" for point in "1234"},
+    "Iqh1": CURRENT_LIMIT, "Iql1": -CURRENT_LIMIT, "dPmax": 99.0, "dPmin": -99.0, "QMax": 1.0, "VMAX": 1.1,
+    **{f"I{axis}{point}": UNLIMITED for axis in "pq" for point in "1234"},
 }  # fmt: skip
-_DRIVE_TRAIN = {"H": 5.0, "Htfrac": 0.875, "Freq1": 11.8, "Dshaft": 1.5}  # Freq1 is in rad/s
+_DRIVE_TRAIN = {"H": 5.0, "Htfrac": 0.875, "Freq1": 1.88, "Dshaft": 1.5}
 
 
 def add_plants(grid: Grid, case: Case) -> list[str]:
@@ -45,6 +47,6 @@ def _add_plant(grid: Grid, plant: Renewable, name: str) -> None:
     idle = dict.fromkeys(("p0", "q0", "pmin", "pmax"), 0.0)
     _add(grid, "PV", name, bus=plant.bus, Sn=plant.mva, Vn=bus["Vn"], v0=bus["v0"], **idle)
     _add(grid, "REGCA1", name, bus=plant.bus, gen=name, Sn=plant.mva, **_CONVERTER)
-    _add(grid, "REECA1", name, reg=name, **_CONTROLS)
+    _add(grid, "REECA1", name, reg=name, busr=plant.bus, PFLAG=int(plant.kind == "wind"), **_CONTROLS)
     if plant.kind == "wind":
         _add(grid, "WTDTA1", name, ree=name, **_DRIVE_TRAIN)

@@ -25,6 +25,14 @@ _METER_GROUPS = ("FreqMeasurement", "PLL")  # these matter only where a controll
 _INERT_GROUPS = ("Collection", "Information", "OutputSelect", "Calculation", "PhasorMeasurement")
 # ANDES would make these up.
 _REQUIRED = {"Bus": ("idx", "Vn"), "Line": ("bus1", "bus2", "x"), "Jumper": ("bus1", "bus2")}
+# ANDES does not say which group these refer to.
+_UNNAMED_LINKS = {
+    ("WTARA1", "rego"): "RenGovernor",
+    ("WTARV1", "rego"): "RenGovernor",
+    ("WTPTA1", "rea"): "RenAerodynamics",
+    ("WTTQA1", "rep"): "RenPitch",
+}
+_UNUSABLE = {"PLBVFU1": "it replays a recording", "WTARV1": "ANDES has no equations for it"}
 _REASONS = {
     "TimedEvent": "[fault] says what happens and when",
     "DataSeries": "[fault] says what happens and when",
@@ -44,6 +52,8 @@ class AndesFile:
             )
         self.path = path
         self.system = andes.System(default_config=True, no_undill=True, no_output=True)
+        for (name, link), group in _UNNAMED_LINKS.items():
+            self.system.models[name].params[link].model = group
         self.settings: dict[tuple[str, str], Any] = {}
         self.records: dict[str, list[Record]] = {}  # by model: those switched on, with every parameter
         self.units: dict[tuple[str, Any], Generator] = {}  # by the group and idx of the machine or converter
@@ -250,8 +260,8 @@ class AndesFile:
                 ignored.add(key)
             elif not (generator and generator.name) and not parents <= kept.keys():
                 continue  # its unit is switched off
-            elif consent.ignores(name) or name == "PLBVFU1":
-                consent.drop(name, f"idx {record['idx']}", "it replays a recording" * (name == "PLBVFU1"))
+            elif consent.ignores(name) or name in _UNUSABLE:
+                consent.drop(name, f"idx {record['idx']}", _UNUSABLE.get(name, ""))
                 ignored.add(key)
             else:
                 if generator:

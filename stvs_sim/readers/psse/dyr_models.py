@@ -43,10 +43,6 @@ def _scale(values: Record, names: str, factor: float) -> None:
         values[name] *= factor
 
 
-def _unit(values: Record, site: Site) -> None:
-    values |= {"bus": site.generator.terminal, "gen": site.generator.name, "Sn": site.generator.mva}
-
-
 def _exciter(values: Record, site: Site) -> None:
     if "E1" in values and not math.prod(values[name] for name in ("E1", "SE1", "E2", "SE2")):
         values |= {"E1": 0.0, "SE1": 0.0, "E2": 1.0, "SE2": 0.0}  # no saturation, as ANDES spells it
@@ -80,63 +76,6 @@ def _compensator(values: Record, site: Site) -> None:
     _scale(values, "rc xc", 1 / site.size)
 
 
-def _converter(values: Record, site: Site) -> None:
-    site.require(values["Brkpt"] > values["Zerox"], "Brkpt above Zerox")
-    site.require(values["Lvpnt1"] > values["Lvpnt0"], "Lvpnt1 above Lvpnt0")
-    _unit(values, site)
-
-
-def _electrical_controls(values: Record, site: Site) -> None:
-    values["busr"] = site.remote_bus(values["busr"])
-
-
-def _tabled_controls(values: Record, site: Site) -> None:
-    """PSS/E ends a table of current limits at a pair of zeros. ANDES needs four rising points."""
-    _electrical_controls(values, site)
-    for axis in "pq":
-        points = [(values[f"V{axis}{point}"], values[f"I{axis}{point}"]) for point in "1234"]
-        points = [point for point in points if any(point)] or [(0.0, values["Imax"])]
-        voltage, current = -1.0, 0.0
-        for point, (given_voltage, given_current) in zip("1234", points + points[-1:] * 3, strict=False):
-            if given_current < current and not site.losses:
-                site.losses.append("current limits that never fall as the voltage rises")
-            voltage, current = max(given_voltage, voltage + 1e-3), max(given_current, current)
-            values |= {f"V{axis}{point}": voltage, f"I{axis}{point}": current}
-
-
-def _plant_controls(values: Record, site: Site) -> None:
-    _electrical_controls(values, site)
-    ends = {values.pop("from_bus"), values.pop("to_bus")}
-    if ends != {0}:
-        circuit = site.record.fields.text(site.record.start + 3, "1")
-        between = [branch for branch in site.equipment.branches if {branch.bus1, branch.bus2} == ends]
-        found = [branch for branch in between if branch.id == circuit] or between
-        site.require(len(found) == 1, "the branch that it monitors in service")
-        values["line"] = found[0].name
-    else:  # PSS/E then measures the unit's own output, and ANDES nothing
-        compensation = (values["Rc"] or values["Xc"]) if values["VCFlag"] else values["Kc"]
-        if (values["RefFlag"] and compensation) or (values["Fflag"] and (values["Ddn"] or values["Dup"])):
-            site.losses.append("controls without power or current feedback, since it monitors no branch")
-    _scale(values, "Kp Ki" if values["RefFlag"] else "emax emin dbd1 dbd2", site.size)
-    _scale(values, "Qmax Qmin Pmax Pmin femax femin Ddn Dup", site.size)
-    _scale(values, "Rc Xc Kc", 1 / site.size)
-    values |= {name: values[name] or 1e-12 for name in ("Rc", "Xc")}  # at 0, ANDES takes the branch's own
-    output = site.generator.power.real  # ANDES limits the change from it
-    values |= {
-        "Pmax": max(values["Pmax"] - output, 0.0),
-        "Pmin": min(values["Pmin"] - output, 0.0),
-        "PLflag": 1,
-    }
-
-
-def _drive_train(values: Record, site: Site) -> None:
-    values["Freq1"] *= math.tau  # ANDES takes rad/s
-    if not values["Htfrac"]:  # one mass
-        site.model = "WTDS"
-        values["D"] = values.pop("DAMP")
-        del values["Htfrac"], values["Freq1"], values["Dshaft"]
-
-
 class DyrLayout(NamedTuple):
     role: str
     layout: str
@@ -148,19 +87,10 @@ class DyrLayout(NamedTuple):
 ROLES = {
     "exciter": ("Exciter", {"syn": "SynGen"}),
     "compensator": ("VoltComp", {"avr": "Exciter"}),
-    "electrical controls": ("RenExciter", {"reg": "RenGen"}),
-    "plant controls": ("RenPlant", {"ree": "RenExciter"}),
-    "drive train": ("RenGovernor", {"ree": "RenExciter"}),
-    "aerodynamics": ("RenAerodynamics", {"rego": "RenGovernor"}),
-    "pitch controls": ("RenPitch", {"rea": "RenAerodynamics"}),
-    "torque controls": ("RenTorque", {"rep": "RenPitch"}),
 }
 
 SATURATION = "E1 SE1 E2 SE2"
 _DC = "TR KA TA TB TC VRMAX VRMIN KE TE {} TF1 _switch " + SATURATION
-_VOLTAGE_DIP = "Vdip Vup Trv dbd1 dbd2 Kqv Iqh1 Iql1 Vref0"
-_REACTIVE = "Tp QMax QMin VMAX VMIN Kqp Kqi Kvp Kvi"
-_ACTIVE = "Tiq dPmax dPmin PMAX PMIN Imax Tpord"
 
 MODELS = {
     "SEXS": DyrLayout("exciter", "TATB TB K TE EMIN EMAX", "K"),
@@ -214,36 +144,4 @@ MODELS = {
         _compound_exciter,
     ),
     "IEEEVC": DyrLayout("compensator", "rc xc", "", _compensator),
-    "REGCA1": DyrLayout(
-        "source",
-        "Lvplsw Tg Rrpwr Brkpt Zerox Lvpl1 Volim Lvpnt1 Lvpnt0 Iolim Tfltr Khv Iqrmax Iqrmin Accel",
-        "",
-        _converter,
-    ),
-    "REECA1": DyrLayout(
-        "electrical controls",
-        f"busr PFFLAG VFLAG QFLAG PFLAG PQFLAG {_VOLTAGE_DIP} Iqfrz Thld Thld2 {_REACTIVE} Vref1 {_ACTIVE} "
-        "Vq1 Iq1 Vq2 Iq2 Vq3 Iq3 Vq4 Iq4 Vp1 Ip1 Vp2 Ip2 Vp3 Ip3 Vp4 Ip4",
-        "Imax",
-        _tabled_controls,
-    ),
-    "REECB1": DyrLayout(
-        "electrical controls",
-        f"busr PFFLAG VFLAG QFLAG PQFLAG {_VOLTAGE_DIP} {_REACTIVE} {_ACTIVE}",
-        "Imax",
-        _electrical_controls,
-    ),
-    "REPCA1": DyrLayout(
-        "plant controls",
-        "busr from_bus to_bus _circuit VCFlag RefFlag Fflag Tfltr Kp Ki Tft Tfv Vfrz Rc Xc Kc "
-        "emax emin dbd1 dbd2 Qmax Qmin Kpg Kig Tp fdbd1 fdbd2 femax femin Pmax Pmin Tg Ddn Dup",
-        "",
-        _plant_controls,
-    ),
-    "WTDTA1": DyrLayout("drive train", "H DAMP Htfrac Freq1 Dshaft", "H", _drive_train),
-    "WTARA1": DyrLayout("aerodynamics", "Ka theta0"),
-    "WTPTA1": DyrLayout("pitch controls", "Kiw Kpw Kic Kpc Kcc Tp thmax thmin dthmax dthmin"),
-    "WTTQA1": DyrLayout(
-        "torque controls", "Tflag Kpp Kip Tp Twref Temax Temin p1 sp1 p2 sp2 p3 sp3 p4 sp4 Tn"
-    ),
 }

@@ -12,7 +12,19 @@ from stvs_sim.readers.text import Fields, cut, is_comment, read_text
 _MODEL_NAME = re.compile(r"[A-Z][A-Z0-9_]{2,}")
 _COMMENTED_START = re.compile(r"""[\s/#!@]+\d+[\s,]+['"]\w+ *['"][^/]*$""")
 # Before they were built in, these came as user models, whose names end in U1.
-_BUILT_IN_SINCE = ("REGCA", "REECA", "REECB", "REPCA", "REPCTA", "WTDTA", "WTARA", "WTPTA", "WTTQA")
+_BUILT_IN_SINCE = (
+    "REGCA",
+    "REECA",
+    "REECB",
+    "REECC",
+    "DERA",
+    "REPCA",
+    "REPCTA",
+    "WTDTA",
+    "WTARA",
+    "WTPTA",
+    "WTTQA",
+)
 
 
 @dataclass

@@ -91,9 +91,6 @@ SUBSTITUTES = {
     "AC1C": Substitute("ESAC1A", _UNBOUNDED, f"_OEL _UEL {MODELS['ESAC1A'].layout} _VFEMAX _VEMIN"),
     "AC4C": Substitute("EXAC4", _FALLING_FLOOR, f"_OEL _UEL {MODELS['EXAC4'].layout}"),
     "ST1C": Substitute("ESST1A", "without limiter inputs", f"_OEL {MODELS['ESST1A'].layout}"),
-    "REPCTA1": Substitute(
-        "REPCA1", "with its power order sent to the electrical controls", MODELS["REPCA1"].layout
-    ),
 }
 
 

@@ -1,0 +1,1 @@
+"""Converters and their controls: the WECC generic models of PV, wind and battery plants."""

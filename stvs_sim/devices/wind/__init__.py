@@ -1,0 +1,1 @@
+"""The mechanical side of the WECC generic wind turbines."""
