@@ -1,0 +1,1 @@
+"""Excitation systems, and the compensator of the voltage that they sense."""

@@ -1,0 +1,24 @@
+"""DC1C and DC2C, which bound the voltage of DC1A and DC2A (IEEE 421.5-2016). Sources: Dynawo; VeraGrid."""
+
+from stvs_sim.devices.device import Parameter
+from stvs_sim.devices.exciters.ieeex1 import IEEEX1
+from stvs_sim.devices.exciters.parameters import SATURATION, record
+
+
+class DC1C(IEEEX1):
+    layout = record(
+        "_OEL _UEL TR KA TA TB TC VRMAX VRMIN KE TE KF TF",
+        SATURATION,
+        Parameter("VEMAX", "pu", "exciter's greatest voltage"),
+        "VEMIN",
+    )
+    limits = ("VRMIN", "VRMAX")
+
+    def define(self) -> None:
+        self.field_circuit(lower="VEMIN", upper="VEMAX")
+        self.regulator(*self.limits)
+        self.washout("VF", "vout", "KF", "TF")
+
+
+class DC2C(DC1C):
+    limits = ("VRMIN * vbus", "VRMAX * vbus")

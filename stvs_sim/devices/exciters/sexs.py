@@ -1,0 +1,23 @@
+"""SEXS, the simplified exciter. Sources: OpenIPSL's SEXS; PowerSimulationsDynamics.jl's."""
+
+from stvs_sim.devices.device import Parameter
+from stvs_sim.devices.exciters.base import Exciter
+
+
+class SEXS(Exciter):
+    layout = (
+        Parameter("TATB", "", "lead, as a share of TB"),
+        Parameter("TB", "s", "lag"),
+        Parameter("K", "pu", "gain", positive=True),
+        Parameter("TE", "s", "exciter"),
+        Parameter("EMIN", "pu", "least field voltage"),
+        Parameter("EMAX", "pu", "greatest field voltage"),
+    )
+
+    def define(self) -> None:
+        self.regulator("vout", "vf0")
+
+    def regulator(self, name: str, start: str) -> None:
+        self.summing_point("+ vi", f"{start} / K")
+        self.lead_lag("shaped", "error", "TATB * TB", "TB")
+        self.lag(name, "K * shaped", "TE", "EMIN", "EMAX")

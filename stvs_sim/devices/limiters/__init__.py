@@ -1,0 +1,1 @@
+"""Over-excitation limiters."""
