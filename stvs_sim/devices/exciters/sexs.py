@@ -1,11 +1,13 @@
 """SEXS, the simplified exciter. Sources: OpenIPSL's SEXS; PowerSimulationsDynamics.jl's."""
 
+from typing import ClassVar
+
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.exciters.base import Exciter
 
 
 class SEXS(Exciter):
-    layout = (
+    layout: ClassVar[tuple[Parameter, ...]] = (
         Parameter("TATB", "", "lead, as a share of TB"),
         Parameter("TB", "s", "lag"),
         Parameter("K", "pu", "gain", positive=True),

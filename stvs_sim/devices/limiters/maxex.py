@@ -3,6 +3,8 @@
 Sources: the CIM's OverexcLimX1 and OverexcLimX2; Dynawo's MAXEX2; VeraGrid's.
 """
 
+from typing import ClassVar
+
 from stvs_sim.devices.blocks import first_of
 from stvs_sim.devices.device import Device, Parameter, Site, Values
 
@@ -14,7 +16,7 @@ class MAXEX1(Device):
 
     role = "OverExcitationLimiter"
     links = {"avr": "Exciter"}
-    layout = (
+    layout: ClassVar[tuple[Parameter, ...]] = (
         Parameter("EFDRATED", "pu", "rated field voltage or current", positive=True),
         Parameter("EFD1", "pu of EFDRATED", "level at which the relay starts", positive=True),
         Parameter("TIME1", "s", "time allowed at EFD1", positive=True),
