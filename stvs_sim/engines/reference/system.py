@@ -3,7 +3,6 @@
 import logging
 import tempfile
 from copy import deepcopy
-from functools import partial
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -47,21 +46,8 @@ def scenario_system(model: GridModel, scenario: Scenarios, point: OperatingPoint
     system.PFlow.init()
     system.PFlow.x_sol, system.PFlow.y_sol = system.dae.x.copy(), system.dae.y.copy()
     system.TDS.config.criteria = 0
-    _start_with_compensated_voltages(system)
     system.TDS.init()
     return system
-
-
-def _start_with_compensated_voltages(system: Any) -> None:
-    """ANDES's exciters start from the bus voltage, even where an IEEEVC gives them another."""
-    compensators = system.IEEEVC
-
-    def start(exciter: Any, bus_voltage: Any) -> Any:
-        offsets = dict(zip(compensators.avr.v, compensators.vcomp.v, strict=True))
-        return bus_voltage + [offsets.get(idx, 0.0) for idx in exciter.idx.v]
-
-    for exciter in system.Exciter.models.values() if compensators.n else ():
-        exciter.calls.ia["v"] = partial(start, exciter)
 
 
 def load_code(system: Any) -> None:
