@@ -161,7 +161,7 @@ class BlockDiagram(ModelData, Model):
         self._add(self._state_name(name, lower, upper), state)
         if lower is None and upper is None:
             return name
-        limiter = self._limiter(AntiWindup, state.name, state, lower, upper)
+        limiter = self._limiter(AntiWindup, state.name, state, lower, upper, allow_adjust=state.name == name)
         if state.name != name:  # ANDES lets a limit move past a state that is not pushing against it
             bounds = [(limiter.lower, lower), (limiter.upper, upper)]
             self.limit(
@@ -267,6 +267,13 @@ class BlockDiagram(ModelData, Model):
             value = self.constant(name, value) if self._is_constant(value) else self.signal(name, value)
         return getattr(self, value)
 
+    def _bound(self, name: str, value: Expression) -> Any:
+        """An `_operand`. One that moves keeps whatever `relax_limits` adds to it at the start."""
+        if isinstance(value, str) and not value.isidentifier() and not self._is_constant(value):
+            self._add(f"{name}_relaxed", PostInitService(f"{name} - ({value})"))
+            value = self.signal(name, f"({value}) + {name}_relaxed", start=value)
+        return self._operand(name, value)
+
     def _limiter(
         self,
         kind: Any,
@@ -276,7 +283,7 @@ class BlockDiagram(ModelData, Model):
         upper: Expression | None,
         **more: Any,
     ) -> Any:
-        bounds = self._operand(f"{name}_min", lower or 0), self._operand(f"{name}_max", upper or 0)
+        bounds = self._bound(f"{name}_min", lower or 0), self._bound(f"{name}_max", upper or 0)
         limiter = kind(source, *bounds, no_lower=lower is None, no_upper=upper is None, no_warn=True, **more)
         self._add(f"{name}_limit", limiter)
         return limiter
