@@ -191,7 +191,9 @@ def ieeet3(p, s):
 def ieeex1(p, s, supply=1.0, low=-INF, high=INF):
     tr, ka, ta, tb, tc, vrmax, vrmin, ke, te, kf, tf, _, *points = p
     shaped = s.lead_lag("b", s.error(tr) - s.washout("f", s.x["ve"], kf, tf), tc, tb)
-    return commutator(s, s.lag("r", ka * shaped, ta, supply * vrmin, supply * vrmax), ke, te, points, low, high)
+    return commutator(
+        s, s.lag("r", ka * shaped, ta, supply * vrmin, supply * vrmax), ke, te, points, low, high
+    )
 
 
 def exdc1(p, s):

@@ -1,6 +1,6 @@
 """The alternator with a diode rectifier (IEEE 421.5, section 6)."""
 
-from stvs_sim.devices.blocks import Expression, first_of, rectifier, rectifier_supply
+from stvs_sim.devices.blocks import Expression, first_of, rectifier, rectifier_supply, where
 from stvs_sim.devices.exciters.base import Exciter
 
 
@@ -11,7 +11,7 @@ class AcExciter(Exciter):
         floor = "VEMIN" if "VEMIN" in self.params else 0
         self.constant("VE0", rectifier_supply("vf0", "KC * XadIfd"))
         self.constant("VFE0", f"KE * VE0 + {saturation('VE0')} + KD * XadIfd")
-        self.integrator("VE", f"{drive} - VFE", "TE", floor, self._ceiling(floor), start="VE0")
+        self.integrator("VE", f"{drive} - VFE", self.field_time(), floor, self._ceiling(floor), start="VE0")
         self.signal("VFE", f"KE * VE + {saturation('VE')} + KD * XadIfd")
         self.signal("vout", rectifier("VE", "KC * XadIfd"))
 
@@ -32,4 +32,4 @@ class AcExciter(Exciter):
         self.signal(
             "reach", f"saturation_A + {first_of((saturated, 'spare > 0'), otherwise=f'spare / {resistance}')}"
         )
-        return self.high_gate("VEMAX", "reach", str(floor))
+        return where(f"reach < {floor}", floor, "reach")

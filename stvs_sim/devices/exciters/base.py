@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from stvs_sim.devices.blocks import Expression, ratio, where
+from stvs_sim.devices.blocks import PROMPT, Expression, ratio, where
 from stvs_sim.devices.device import Device, Site, Values
 
 NO_LIMIT = 999.0  # pu
@@ -73,6 +73,10 @@ class Exciter(Device):
         if "VIMAX" in self.params:
             error = self.limit("VI", error, "VIMIN", "VIMAX")
         return self.lead_lag("shaped", error, "TC", "TB")
+
+    def field_time(self) -> str:
+        """TE. A rotating exciter with none would have to invert its saturation at every step."""
+        return self.constant("field_lag", where("TE > 0", "TE", PROMPT))
 
     def pi_stage(
         self,

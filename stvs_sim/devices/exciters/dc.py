@@ -30,5 +30,10 @@ class DcExciter(Exciter):
         self.constant("rheostat", where("abs(KE) > 0", "KE", "(VRMAX / 10 - excess0) / vf0"))
         self.constant("VR0", "rheostat * vf0 + excess0")
         self.integrator(
-            name, f"VR - (rheostat * {name} + {saturation(name)})", "TE", lower, upper, start="vf0"
+            name,
+            f"VR - (rheostat * {name} + {saturation(name)})",
+            self.field_time(),
+            lower,
+            upper,
+            start="vf0",
         )

@@ -27,7 +27,8 @@ class ESAC6A(AcExciter):
         self.lead_lag("amplified", "KA * error", "TK", "TA")
         # The non-windup lead-lag of annex E, whose state follows the limited output.
         self.constant("direct", ratio("TC", "TB"))
-        follows = where("direct > 0", "(VA - VA_x) / direct", "amplified - VA_x")
+        self.constant("indirect", ratio("TB", "TC"))
+        follows = where("direct > 0", "indirect * (VA - VA_x)", "amplified - VA_x")
         self.integrator("VA_x", follows, "TB", "VAMIN", "VAMAX", start="amplified")
         self.limit("VA", "VA_x + direct * (amplified - VA_x)", "VAMIN", "VAMAX")
         self.lead_lag("VF", self.signal("VH", clip("KH * (VFE - VFELIM)", 0, "VHMAX")), "TJ", "TH")

@@ -24,5 +24,5 @@ class IEEET3(Exciter):
         self.summing_point("+ vi - VF", "VR0 / KA")
         self.lag("VR", "KA * error", "TA", "VRMIN", "VRMAX")
         self.limit("VB", f"VR + {_loaded('VTHEV')}", 0, "VBMAX")
-        self.integrator("vout", "VB - KE * vout", "TE", start="vf0")
+        self.integrator("vout", "VB - KE * vout", self.field_time(), start="vf0")
         self.washout("VF", "vout", "KF", "TF")
