@@ -9,7 +9,6 @@ from andes.core import DataParam
 
 from stvs_sim.andes_adapter.install import install_models
 from stvs_sim.devices import MODELS
-from stvs_sim.devices.corrections import correct_equations
 from stvs_sim.grid.records import Grid, Record
 
 logging.getLogger("andes").addHandler(logging.NullHandler())
@@ -19,8 +18,6 @@ def build_system(grid: Grid, devices: Mapping[str, Iterable[Record]] | None = No
     """A System that holds `devices` (by default, the grid's), with no code generated and not yet set up."""
     system = andes.System(default_config=True, no_undill=True, no_output=True)
     system.config.mva, system.config.freq = grid.base_mva, grid.frequency
-    for model in system.models.values():
-        correct_equations(model)
     for model_class in MODELS:
         model = model_class(system, None)
         model.unit = DataParam(info="position among the grid's units")

@@ -8,8 +8,6 @@ from pytest import approx
 
 from stvs_sim.common.errors import StvsError
 from stvs_sim.devices.registry import dyr_models
-from stvs_sim.readers.psse.dyr_models import MODELS
-from stvs_sim.readers.psse.dyr_substitutes import SUBSTITUTES
 
 SEXS = "2 'SEXS' 1 0.1 10 100 0.05 -4 5 /\n"
 CONVERTER = "1 'GENCLS' 1 5 0 /\n2 'REGCA1' 1 1 0.02 10 0.9 0.4 1.22 1.2 0.8 0.4 -1.3 0.02 0.7 99 -99 0.7 /\n"
@@ -22,9 +20,7 @@ def test_every_model_that_andes_maps_is_read(andes_cases):
     table = yaml.safe_load((andes_cases.parent / "io" / "psse-dyr.yaml").read_text())
     for name, entry in table.items():
         if name not in ("Toggle", "Fault"):
-            ours = dyr_models().get(name)
-            layout = ours.layout if ours else (MODELS | SUBSTITUTES)[name].layout.split()
-            assert len(layout) == len(entry["inputs"]) - 2, name
+            assert len(dyr_models()[name].layout) == len(entry["inputs"]) - 2, name
 
 
 # ANDES's own table has these four in another order than PSS/E.
@@ -34,7 +30,7 @@ def test_every_model_that_andes_maps_is_read(andes_cases):
         ("ESST1A", "UEL VOS TR VIMAX VIMIN TC TB TC1 TB1 KA TA VAMAX VAMIN VRMAX VRMIN KC KF TF KLR ILR"),
         ("ESAC1A", "TR TB TC KA TA VAMAX VAMIN TE KF TF KC KD KE E1 SE1 E2 SE2 VRMAX VRMIN"),
         ("IEEET3", "TR KA TA VRMAX VRMIN TE KF TF KP KI VBMAX KE"),
-        ("AC8B", "TR kP kI kD Td VPMAX VPMIN KA TA VRMAX VRMIN KC KD KE TE VFEMAX VEMIN E1 SE1 E2 SE2"),
+        ("AC8B", "TR KPR KIR KDR TDR VPMAX VPMIN KA TA VRMAX VRMIN KC KD KE TE VFEMAX VEMIN E1 SE1 E2 SE2"),
     ],
 )
 def test_values_are_in_the_order_of_psse(files, model, order):
@@ -42,9 +38,7 @@ def test_values_are_in_the_order_of_psse(files, model, order):
     (record,) = files.read(dyr=f"{files.machines}2 '{model}' 1 {' '.join(map(str, values.values()))} /")[
         model
     ]
-    assert {
-        name: value for name, value in values.items() if name not in ("UEL", "VOS")
-    }.items() <= record.items()
+    assert {name: value for name, value in values.items() if name != "UEL"}.items() <= record.items()
 
 
 @given(

@@ -178,7 +178,7 @@ def test_load_matches_andes_through_its_limits(load, limiters, run, limiters_hit
 def test_a_limit_that_the_start_breaks_is_named_and_can_be_relaxed(run):
     grid = grid_with(MACHINE | {"SEXS": {"EMAX": 1.0}})
     with pytest.raises(
-        StvsError, match=r'(?s)SEXS plant needs LAW_y = 1\.\d+, above its limit EMAX = 1\n.*\["SEXS"\]'
+        StvsError, match=r'(?s)SEXS plant needs vout = 1\.\d+, above its limit EMAX = 1\n.*\["SEXS"\]'
     ):
         make_plan(case_with(), grid=grid)
     plan = make_plan(case_with(grid={"relax_limits": ["SEXS"]}), grid=grid)

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from stvs_sim.devices.device import Parameter
+from stvs_sim.devices.device import Parameter, Site, Values
 from stvs_sim.devices.exciters.base import Exciter
 
 
@@ -15,6 +15,10 @@ class SEXS(Exciter):
         Parameter("EMIN", "pu", "least field voltage"),
         Parameter("EMAX", "pu", "greatest field voltage"),
     )
+
+    @classmethod
+    def from_andes(cls, values: Values, site: Site) -> None:
+        values["TE"] = float(values["TE"])  # ANDES's default is text
 
     def define(self) -> None:
         self.regulator("vout", "vf0")

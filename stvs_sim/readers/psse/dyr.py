@@ -5,16 +5,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from stvs_sim.common.errors import StvsError
-from stvs_sim.devices.device import Device, Site
+from stvs_sim.devices.device import Site
 from stvs_sim.devices.registry import dyr_models
 from stvs_sim.grid.records import Record
 from stvs_sim.readers.consent import Consent
 from stvs_sim.readers.equipment import Dynamics, Equipment, Generator
-from stvs_sim.readers.psse.dyr_models import MODELS, ROLES
-from stvs_sim.readers.psse.dyr_models import Site as AndesSite
 from stvs_sim.readers.psse.dyr_motors import read_motor
 from stvs_sim.readers.psse.dyr_records import DyrRecord, split_dyr
-from stvs_sim.readers.psse.dyr_substitutes import SUBSTITUTES, restate
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +37,7 @@ def read_dyr(path: Path, equipment: Equipment, consent: Consent) -> Dynamics:
     dynamics = Dynamics()
     for record in split_dyr(path):
         key = record.bus or 0, record.id
-        model = _model(record.model)
+        model = dyr_models().get(record.model)
         if key in switched_off or (model and key in equipment.idle and key not in generators):
             continue
         if consent.ignores(record.model) or not (model or record.model == "CIM5BL"):
@@ -82,7 +79,7 @@ def _add_plant(
     consent: Consent,
     thinned: bool,
 ) -> None:
-    models = {role: model for role, record in records.items() if (model := _model(record.model))}
+    models = {role: dyr_models()[record.model] for role, record in records.items()}
     sources = sorted(
         (role for role in models if not models[role].links), key=lambda role: records[role].fields.line
     )
@@ -106,49 +103,19 @@ def _add_plant(
             consent.drop(_UNATTACHED, record.place, f"the unit has nothing for its {record.model} to act on")
     idx = {role: f"{records[role].model}_{generator.name}" for role in attached}
     for role in attached:
-        name, values = _convert(records[role], generator, equipment, consent)
+        values = _convert(records[role], generator, equipment, consent)
         links = {**models[role].links, **models[role].optional_links}
         values |= {link: idx[other] for link, other in links.items() if other in idx}
-        dynamics.devices.setdefault(name, []).append({"idx": idx[role]} | values)
+        dynamics.devices.setdefault(records[role].model, []).append({"idx": idx[role]} | values)
 
 
-def _model(name: str) -> type[Device] | None:
-    if name in SUBSTITUTES and name not in dyr_models():
-        name = SUBSTITUTES[name].model
-    if name in dyr_models() or name not in MODELS:
-        return dyr_models().get(name)
-    role, links = ROLES.get(MODELS[name].role, ("RenGen", {}))
-    return type(name, (Device,), {"role": role, "links": links})
-
-
-def _convert(
-    record: DyrRecord, generator: Generator, equipment: Equipment, consent: Consent
-) -> tuple[str, Record]:
-    substitute = None if record.model in dyr_models() else SUBSTITUTES.get(record.model)
-    name = substitute.model if substitute else record.model
-    values: Record
-    if substitute:
-        values = restate(substitute, record.parameters(substitute.layout))
-    if model := dyr_models().get(name):
-        if not substitute:
-            values = record.values(model.layout)
-        site = Site(generator, equipment, record.refusal)
-        model.read(values, site)
-        losses = site.losses
-    else:
-        if not substitute:
-            values = record.parameters(MODELS[name].layout)
-        legacy = AndesSite(record, generator, equipment, name)
-        for each in MODELS[name].positive.split():
-            legacy.require(values[each] > 0, f"{each} above 0")
-        if convert := MODELS[name].convert:
-            convert(values, legacy)
-        name, losses = legacy.model, legacy.losses
-    if losses := ([substitute.loss] if substitute and substitute.loss else []) + [
-        f"with {loss}" for loss in losses
-    ]:
-        consent.replace(record.model, record.place, f"{name} {', and '.join(losses)}")
-    return name, values
+def _convert(record: DyrRecord, generator: Generator, equipment: Equipment, consent: Consent) -> Record:
+    model = dyr_models()[record.model]
+    values, site = record.values(model.layout), Site(generator, equipment, record.refusal)
+    model.read(values, site)
+    if site.losses:
+        consent.replace(record.model, record.place, site.approximation(record.model))
+    return values
 
 
 def _warn_of_impossible_machines(path: Path, dynamics: Dynamics) -> None:
