@@ -162,6 +162,7 @@ class BlockDiagram(ModelData, Model):
         if lower is None and upper is None:
             return name
         limiter = self._limiter(AntiWindup, state.name, state, lower, upper, allow_adjust=state.name == name)
+        state.discrete = limiter  # so that ANDES relaxes it as it starts
         if state.name != name:  # ANDES lets a limit move past a state that is not pushing against it
             bounds = [(limiter.lower, lower), (limiter.upper, upper)]
             self.limit(

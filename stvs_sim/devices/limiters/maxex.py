@@ -52,7 +52,7 @@ class MAXEX1(Device):
         self.signal("level", f"{field} / EFDRATED")
         self.lookup("allowed", "level", [(f"EFD{point}", f"TIME{point}") for point in "123"])
         # As a limit, so that a unit that starts with its relay running is named, and can be relaxed.
-        self.limit("lasting", "level", None, "EFD1")
+        self.limit("lasting", "level", None, self.constant("pickup_EFD1", "EFD1"))
         travel = first_of(
             ("1 / TIME3", "contact >= 1"),  # it stays closed
             ("1 / allowed", "level > lasting + 1e-6"),
