@@ -5,6 +5,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,7 +20,8 @@ MAX_BYTES = 100_000_000
 ListedSplit: TypeAlias = str | PathLike[str] | Mapping[str, Iterable[int]] | pd.DataFrame
 
 _PART_OF = {name: name for name in PARTS} | {"train": "training", "val": "validation", "valid": "validation"}
-_WHOLE = re.compile(r"(\d{1,18})(?:[.,]0*)?", re.ASCII)  # a spreadsheet may write 12 as 12.0
+# A spreadsheet writes 12 as 12.0 and NumPy as 1.2e+01. Since 12.000 may mean twelve thousand, it is refused.
+_NUMBER = re.compile(r"(?!\d{1,3}[.,]\d{3}$)\d{1,18}([.,]\d*)?([eE]\+?\d{1,2})?", re.ASCII)
 _Row = tuple[str, Mapping[str, Any]]  # where it stands, and its cells
 
 
@@ -43,9 +45,13 @@ def _checked(where: str, cells: Mapping[str, Any]) -> dict[str, Any]:
         raise StvsError(f"{where}: there is no part named {part!r:.40}. {suggest(part, PARTS)}")
     row: dict[str, Any] = {"part": _PART_OF[part]}
     for column in {"dataset", "scenario"} & set(cells):
-        if not (number := _WHOLE.fullmatch(str(cells[column]).strip())):
-            raise StvsError(f"{where}: {column} must be a whole number from 0, not {cells[column]!r:.40}.")
-        row[column] = int(number[1])
+        text = str(cells[column]).strip()
+        number = Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+        if number is None or number >= 2**63 or number != int(number):
+            raise StvsError(
+                f"{where}: {column} must be a whole number with no separators, not {cells[column]!r:.40}."
+            )
+        row[column] = int(number)
     return row
 
 
@@ -73,14 +79,14 @@ def _file_rows(path: Path) -> Iterator[_Row]:
 
 
 def _table_rows(lines: list[str], path: Path) -> Iterator[_Row]:
-    first = next((line for line in lines if line.strip() and not line.startswith("sep=")), "")
+    first = next((line for line in lines if line.strip() and not line.startswith(("sep=", "#"))), "")
     reader = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
     header = None
     for cells in reader:
         where, cells = f"{path}, line {reader.line_num}", [cell.strip() for cell in cells]
-        if not any(cells) or cells[0].startswith("sep="):
+        if not any(cells) or cells[0].startswith(("sep=", "#")):
             continue
-        if header is None and cells[0].isdecimal():  # no header: ids, each perhaps with its part
+        if header is None and _NUMBER.fullmatch(cells[0]):  # no header: ids, each perhaps with its part
             header = ["scenario", "part"][: len(cells)]
         if header is None:
             header = [{"id": "scenario", "split": "part"}.get(name, name) for name in map(str.lower, cells)]

@@ -74,11 +74,12 @@ def test_the_saved_ids_repeat_a_fit_and_a_study(command, with_outages, make_runs
     "content",
     [
         "\n".join(map(str, IDS["test"])).encode(),
+        ("# ids\n" + "".join(f"{n:.18e}\n" for n in IDS["test"])).encode(),
         json.dumps({"train": [*range(250)], "test": [*IDS["test"]]}).encode(),
         ("Part; Scenario\r\n\r\n" + "".join(f"TEST;{n},0;\r\n" for n in IDS["test"])).encode("utf-8-sig"),
         ("id\tsplit\n" + "".join(f'"{n}"\ttest\n' for n in IDS["test"])).encode("utf-16"),
     ],
-    ids=["bare ids", "json", "spreadsheet", "utf-16"],
+    ids=["bare ids", "numpy", "json", "spreadsheet", "utf-16"],
 )
 def test_a_file_of_ids_as_people_save_it(runs, tmp_path, content):
     (tmp_path / "ids").write_bytes(content)
@@ -95,6 +96,7 @@ def test_a_file_of_ids_as_people_save_it(runs, tmp_path, content):
         (IDS | {"test": []}, "no valid run for the test"),
         ({"tset": [1]}, "Did you mean 'test'"),
         ({"test": [1.5]}, "whole number"),
+        ({"test": ["1.000"]}, "no separators"),
         ("outage", "Did you mean 'outages'"),
         ("outages", "every run has the same"),
     ],
