@@ -19,9 +19,9 @@ from stvs_learn.data.measurement import EXACT, Measurement
 from stvs_learn.data.reading import read_labelled_runs
 from stvs_learn.labelling.rule import Label
 from stvs_learn.metrics import score
-from stvs_learn.models.adaptive.appraisal import calibration_error
-from stvs_learn.models.adaptive.conditions import resampled
+from stvs_learn.models.adaptive.trade_offs import calibration_error
 from stvs_learn.models.base import Model
+from stvs_learn.models.sources import Source
 from stvs_learn.models.verdict import Verdict
 from stvs_sim import open_dataset
 
@@ -129,7 +129,7 @@ def _judge(
 ) -> list[Verdict]:
     rng, verdicts = np.random.default_rng(0), []
     for chunk in runs.chunks(GROUP):
-        windows = resampled(chunk, model.spec, model.frames, rate or model.rate, measurement, rng)
+        windows = Source(rate or model.rate, measurement).windows(chunk, model.spec, model.frames, rng)
         for first in range(0, len(windows) if damage else 0, GROUP):
             damage(windows[first : first + GROUP], rng)  # type: ignore[misc]
         with threadpool_limits(1):

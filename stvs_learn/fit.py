@@ -33,7 +33,7 @@ def main(
     model: Annotated[str | None, Option(help=f"{', '.join(MODELS)}.", show_default=DEFAULT_MODEL)] = None,
     window: Annotated[
         float | None,
-        Option(help="Seconds after clearing that the model sees.", show_default="0.25; adaptive 0.5"),
+        Option(help="Seconds after clearing that the model sees.", show_default="0.25; adaptive 2"),
     ] = None,
     rate: Annotated[float | None, Option(help="Train for a PMU feed of this many frames a second.")] = None,
     buses: Annotated[str | None, Option(help="The buses that have a PMU: 4,7,9.", show_default="all")] = None,

@@ -1,40 +1,19 @@
-"""The classifiers, by name, and the way to open a saved one."""
+"""The classifiers, and the way to open a saved one."""
 
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stvs_sim.common.errors import StvsError, suggest
+from stvs_learn.models.registry import DEFAULT_MODEL, MODELS, check_model_name, model_class
 
 if TYPE_CHECKING:
     from stvs_learn.models.base import Model
 
-# name -> "module.Class". Imported on first use, so that an SVM loads no TensorFlow.
-MODELS = {
-    "tempcnn-lstm": "networks.TempCnnLstm",
-    "tempcnn": "networks.TempCnn",
-    "lstm": "networks.Lstm",
-    "svm": "svm.Svm",
-    "dt": "tree.Tree",
-    "adaptive": "adaptive.model.AdaptiveModel",
-}
-DEFAULT_MODEL = "tempcnn-lstm"
-
-
-def check_model_name(name: str) -> None:
-    if name not in MODELS:
-        raise StvsError(f"there is no model named {name!r}. {suggest(name, MODELS)}")
-
-
-def model_class(name: str) -> type["Model"]:
-    check_model_name(name)
-    module, _, kind = MODELS[name].rpartition(".")
-    return getattr(import_module(f"{__name__}.{module}"), kind)
+__all__ = ["DEFAULT_MODEL", "MODELS", "check_model_name", "load_model", "model_class"]
 
 
 def load_model(folder: str | PathLike[str]) -> "Model":
     """Open a folder that `fit` wrote. No code from it runs."""
-    from stvs_learn.models.folder import read_model
+    from stvs_learn.models.folder import read_model  # `--help` need not wait for it
 
     return read_model(Path(folder))

@@ -1,25 +1,27 @@
 """The interface of every classifier."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import xarray as xr
 
 from stvs_learn.data.spec import ModelSpec, Recipe
-from stvs_learn.data.window_span import check_dataset, span_of
-from stvs_learn.labelling.rule import CLASS_NAMES, Label
-from stvs_learn.models.verdict import Verdict
-from stvs_learn.windows import cut_window
+from stvs_learn.labelling.rule import Label
+from stvs_learn.models.novelty import NoveltyCheck, novelty_arrays
+from stvs_learn.models.sources import Source
+from stvs_learn.models.verdict import HIGHEST_VOLTAGE, Verdict, doubt_about, hesitation, probabilities_of
 from stvs_sim.common.errors import StvsError
-from stvs_sim.dataset import Status, blocks
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from stvs_learn.data.labelled_runs import LabelledRuns
 
 Arrays = dict[str, np.ndarray]
 History = list[dict[str, float]]  # a row an epoch
+_RATE_SLACK = 1.03  # a feed of 59.94 frames a second counts as one of 60
 
 
 class Model(ABC):
@@ -28,11 +30,27 @@ class Model(ABC):
     DEFAULT_WINDOW: ClassVar[float] = 0.25  # s
     BOUNDS_MISSES: ClassVar[bool] = False  # whether it keeps to `spec.miss_tolerance`
     GRID: ClassVar[Mapping[str, Sequence[float]]] = {}  # the hyperparameters that a grid search tries
+    SLOWER_FEEDS: ClassVar[Sequence[float]] = ()  # frames a second: those that it serves below its own rate
+    ARRAYS: ClassVar[Sequence[str]] = ()  # those that a verdict reads and `__init__` does not
 
     def __init__(self, spec: ModelSpec, arrays: Arrays) -> None:
         self.spec = spec
         self.arrays = arrays
         self.history: History = []
+        self.source = 0  # the place in `sources` of what it judges
+        self._novelty = NoveltyCheck(arrays)
+
+    @classmethod
+    def from_format_1(cls, spec: ModelSpec, arrays: Arrays) -> Self:
+        """The model that a folder of format_version 1 holds. It has the same probabilities."""
+        return cls(spec, arrays | novelty_arrays({}))
+
+    @classmethod
+    def sources(cls, spec: ModelSpec) -> list[Source]:
+        """The windows that it was trained on, and then PMU feeds at rising rates."""
+        rates = *(rate for rate in cls.SLOWER_FEEDS if rate < spec.rate), spec.rate
+        feed = spec.measurement.replace(feed_share=1.0)
+        return [Source(spec.rate, spec.measurement), *(Source(rate, feed) for rate in rates)]
 
     @classmethod
     @abstractmethod
@@ -67,7 +85,7 @@ class Model(ABC):
     @property
     def lowest_rate(self) -> float:
         """The slowest feed (frames a second) that the model serves."""
-        return self.spec.rate
+        return self.sources(self.spec)[1].rate
 
     @property
     def window(self) -> float:
@@ -79,7 +97,9 @@ class Model(ABC):
 
     def for_feed(self, rate: float) -> Self:
         """This model as it should judge a PMU feed of `rate` frames a second."""
-        return self
+        model, feeds = copy.copy(self), self.sources(self.spec)[1:]
+        model.source = max(sum(feed.rate <= _RATE_SLACK * rate for feed in feeds), 1)
+        return model
 
     def tolerating(self, misses: float) -> Self:
         """This model, set to call at most the share `misses` of unstable events stable."""
@@ -94,44 +114,39 @@ class Model(ABC):
         window = np.ones((1 + self.frames, len(self.buses)), np.float32)
         window[-1, -1] = np.nan
         self.judge(window)
+        self._novelty.warm_up(window, self.source)
 
     def probabilities(self, windows: np.ndarray) -> np.ndarray:
         """(window, 3), with the columns in label order."""
-        return _probabilities(self.judge_all(windows))
+        return probabilities_of(self.judge_all(windows))
 
-    def predict_proba(self, runs: xr.Dataset) -> np.ndarray:
+    def predict_proba(self, runs: "xr.Dataset") -> np.ndarray:
         """(scenario, 3), with the columns in label order. An invalid run gets NaN."""
-        return _probabilities(list(self._verdicts(runs)))
+        return self.decide(runs).probability.values
 
-    def decide(self, runs: xr.Dataset) -> xr.Dataset:
+    def decide(self, runs: "xr.Dataset") -> "xr.Dataset":
         """The verdict on each scenario. An invalid run gets the label -1, and is not reliable."""
-        verdicts = list(self._verdicts(runs))
-        decided = xr.Dataset(
-            {
-                "label": ("scenario", np.array([verdict.label for verdict in verdicts], np.int8)),
-                "probability": (("scenario", "outcome"), _probabilities(verdicts)),
-                "decided_after": (
-                    "scenario",
-                    [verdict.decided_after for verdict in verdicts],
-                    {"units": "s"},
-                ),
-                "reliable": ("scenario", np.array([verdict.reliable for verdict in verdicts], bool)),
-                "reason": ("scenario", np.array([verdict.reason for verdict in verdicts], str)),
-            },
-            {"scenario": runs.scenario, "outcome": list(CLASS_NAMES)},
-        )
-        return decided.assign(_extras(verdicts))
+        from stvs_learn.models.datasets import as_dataset, verdicts_on  # a monitor needs no xarray
 
-    def _verdicts(self, runs: xr.Dataset) -> Iterator[Verdict]:
-        check_dataset(runs, self.spec)
-        no_verdict = Verdict(Label.INVALID, np.full(len(CLASS_NAMES), np.nan), np.nan, "the run is invalid")
-        for block in blocks(runs[["voltage", "prefault_voltage", "status", "lost_synchronism"]]):
-            valid = block.status.values == Status.VALID
-            near = span_of(block.isel(scenario=valid), self.spec)
-            voltage, prefault = near.voltage.values, near.prefault_voltage.values
-            windows = cut_window(near.time.values, voltage, 0.0, prefault, self.rate, self.frames)
-            verdicts = iter(self.judge_all(windows) if valid.any() else ())
-            yield from (next(verdicts) if is_valid else no_verdict for is_valid in valid)
+        return as_dataset(list(verdicts_on(runs, self.spec, self.judge_all)), runs.scenario)
+
+    def _verdicts(self, seen: np.ndarray, labels: np.ndarray, probabilities: np.ndarray) -> list[Verdict]:
+        """The verdicts on the windows `seen` (window, rows so far, bus), each with what speaks against it."""
+        wait = min((seen.shape[1] - 1) / self.rate, self.window)
+        unlike = self._novelty.doubts(within_range(seen), labels, self.source)
+        return [
+            Verdict(
+                Label(label),
+                chances,
+                wait,
+                self._doubt_about(window, label) or novel or hesitation(label, chances),
+            )
+            for window, label, chances, novel in zip(seen, labels, probabilities, unlike, strict=True)
+        ]
+
+    def _doubt_about(self, window: np.ndarray, label: int) -> str:
+        """What is wrong with the values of `window` for this kind of model, or ""."""
+        return doubt_about(window)
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         if shape != (expected := (1 + self.frames, len(self.buses))):
@@ -142,15 +157,6 @@ def no_miss_bound(name: str) -> StvsError:
     return StvsError(f"--miss-tolerance needs a model from `fit --model adaptive`, and this is {name!r}.")
 
 
-def _probabilities(verdicts: Sequence[Verdict]) -> np.ndarray:
-    return np.array([verdict.probabilities for verdict in verdicts], float).reshape(-1, len(CLASS_NAMES))
-
-
-def _extras(verdicts: Sequence[Verdict]) -> dict[str, tuple]:
-    """The verdicts' extras as variables. A list gets a `rank` dimension, and an invalid run NaN."""
-    variables = {}
-    for name, first in next((verdict.extras for verdict in verdicts if verdict.extras), {}).items():
-        absent = np.full(np.shape(first), np.nan)
-        values = np.array([verdict.extras.get(name, absent) for verdict in verdicts])
-        variables[name] = ("scenario", "rank")[: values.ndim], values
-    return variables
+def within_range(windows: np.ndarray) -> np.ndarray:
+    """`windows` with NaN for each gap, and no value so large that it would overflow."""
+    return np.where(np.isfinite(windows), windows.clip(0, HIGHEST_VOLTAGE), np.nan)

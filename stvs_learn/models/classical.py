@@ -5,7 +5,8 @@ pickles, which run code when opened.
 """
 
 from abc import abstractmethod
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -14,7 +15,7 @@ from sklearn.model_selection import ParameterGrid
 from stvs_learn.data.labelled_runs import LabelledRuns
 from stvs_learn.data.spec import Hyperparameters, ModelSpec, Recipe
 from stvs_learn.models.base import Arrays
-from stvs_learn.models.fixed_window import FixedWindowModel, draw_donors
+from stvs_learn.models.fixed_window import FixedWindowModel
 
 MAX_RUNS = 30_000  # an SVM's cost grows with the square of the runs
 MAX_VALUES = 40_000_000  # in the training windows
@@ -23,6 +24,14 @@ OLD_GRID_WEIGHTS = (0.003, 0.03, 0.3)  # of a run from before the change, agains
 
 
 class ClassicalModel(FixedWindowModel):
+    ARRAYS: ClassVar[Sequence[str]] = (
+        *FixedWindowModel.ARRAYS,
+        "centre",
+        "projection",
+        "summary_centre",
+        "summary_spread",
+    )
+
     @staticmethod
     @abstractmethod
     def solve(
@@ -43,7 +52,7 @@ class ClassicalModel(FixedWindowModel):
         limit = min(MAX_RUNS, MAX_VALUES // ((1 + spec.frames) * len(spec.buses)))
         training, validation = training.at_most(limit, recipe.seed), validation.at_most(limit, recipe.seed)
         windows = training.windows(spec, recipe.seed)
-        shared = _fit_features(windows, recipe.seed) | {"donors": draw_donors(spec, training, recipe.seed)}
+        shared = _fit_features(windows, recipe.seed) | cls.remember(spec, training, recipe.seed)
         features, weights = _features(shared, windows), np.ones(len(training))
         candidates = (
             cls(
@@ -61,7 +70,7 @@ class ClassicalModel(FixedWindowModel):
         old = self.arrays["donors"]
         features = _features(self.arrays, np.concatenate([old, training.windows(self.spec, recipe.seed)]))
         labels = np.concatenate([self.classify(old).argmax(axis=1), training.labels])
-        kept = self.arrays | {"donors": draw_donors(self.spec, training, recipe.seed)}
+        kept = self.arrays | self.remember(self.spec, training, recipe.seed)
 
         def refit(old_weight: float) -> Any:
             weights = np.where(np.arange(len(labels)) < len(old), old_weight, 1.0)

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from stvs_learn.data.spec import ModelSpec
-from stvs_learn.models import model_class
-from stvs_learn.models.base import Model
+from stvs_learn.models.base import Arrays, Model
+from stvs_learn.models.registry import model_class
 from stvs_sim.common.errors import StvsError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "model.json", "weights.npz"
 METRICS, HISTORY = "metrics.json", "history.csv"
 CONFUSION_PLOT, LEARNING_PLOT = "confusion_matrix.png", "learning_curve.png"
@@ -34,6 +34,8 @@ MAX_FILE_BYTES = 1_000_000_000
 
 def write_model(model: Model, folder: Path) -> None:
     """Write what prediction needs into an existing `folder`."""
+    if name := _not_finite(model.arrays):
+        raise StvsError(f"training failed: the array {name!r} holds NaN or infinity. Try another --seed.")
     np.savez(folder / WEIGHTS, allow_pickle=False, **model.arrays)
     spec = model.spec.model_dump(mode="json")
     checksum = _checksum(spec, (folder / WEIGHTS).read_bytes())
@@ -59,10 +61,20 @@ def read_model(folder: Path) -> Model:
             raise ValueError(f"{WEIGHTS} and {DESCRIPTION} do not match their checksum")
         with np.load(io.BytesIO(weights), allow_pickle=False) as stored:
             arrays = dict(stored)
+        if name := _not_finite(arrays):
+            raise ValueError(f"the array {name!r} in {WEIGHTS} holds NaN or infinity")
+        kind = model_class(spec["name"])
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else error
-        raise StvsError(f"{folder} is damaged ({cause}). Copy it again, or repeat the fit.") from error
-    return model_class(spec["name"])(ModelSpec(**spec), arrays)
+        raise _damaged(
+            folder, f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else error
+        ) from error
+    try:
+        model = (kind.from_format_1 if version == 1 else kind)(ModelSpec(**spec), arrays)
+        if absent := set(kind.ARRAYS) - set(model.arrays):
+            raise KeyError(min(absent))
+    except KeyError as error:
+        raise _damaged(folder, f"{WEIGHTS} lacks the array {error}") from error
+    return model
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -97,6 +109,15 @@ def replacing_folder(folder: Path, overwrite: bool) -> Iterator[Path]:
                 (folder / name).unlink(missing_ok=True)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _damaged(folder: Path, cause: object) -> StvsError:
+    return StvsError(f"{folder} is damaged ({cause}). Copy it again, or repeat the fit.")
+
+
+def _not_finite(arrays: Arrays) -> str:
+    """The name of an array that holds NaN or infinity, or ""."""
+    return next((name for name, array in arrays.items() if not np.isfinite(array).all()), "")
 
 
 def _read(file: Path) -> bytes:

@@ -17,8 +17,8 @@ class NeighbourImputer:
         self._anchored = anchored
         self._donors = donors
         self._centre = donors.mean(axis=0)  # keeps float32 distances accurate
-        self._flat = (donors - self._centre).reshape(len(donors), -1)
-        self._squares = self._flat**2
+        self._offsets = (donors - self._centre).reshape(len(donors), -1).T.copy()  # (value, donor)
+        self._lengths = np.sum(self._offsets**2, axis=0)
 
     def fill(self, windows: np.ndarray) -> np.ndarray:
         """`windows` (window, row, bus) without gaps."""
@@ -36,8 +36,10 @@ class NeighbourImputer:
 
     def _neighbours(self, partial: np.ndarray, present: np.ndarray) -> np.ndarray:
         known = (partial - self._centre).reshape(len(partial), -1)
-        mask = present.reshape(known.shape).astype(np.float32)
-        distance = mask @ self._squares.T - 2 * known @ self._flat.T  # less a term that no donor changes
+        missing = ~present.reshape(known.shape)
+        gaps = missing.any(axis=0)
+        lengths = self._lengths - missing[:, gaps].astype(np.float32) @ self._offsets[gaps] ** 2
+        distance = lengths - 2 * known @ self._offsets  # less a term that no donor changes
         count = min(NEIGHBOURS, len(self._donors))
         return np.argpartition(distance, count - 1, axis=1)[:, :count]
 

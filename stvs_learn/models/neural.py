@@ -1,7 +1,7 @@
 """What the paper's networks share: their scaling, their output layers and their state."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,11 +11,12 @@ from stvs_learn.data import paper
 from stvs_learn.data.labelled_runs import LabelledRuns
 from stvs_learn.data.spec import Hyperparameters, ModelSpec, Recipe
 from stvs_learn.labelling.rule import CLASS_NAMES
+from stvs_learn.models.auxiliary_targets import AUXILIARY_TARGETS, auxiliary_error, auxiliary_targets
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import Arrays
-from stvs_learn.models.fixed_window import FixedWindowModel, draw_donors
-from stvs_learn.models.side_targets import SIDE_TARGETS, side_error, side_targets
+from stvs_learn.models.fixed_window import FixedWindowModel
 from stvs_learn.models.trainer import (
+    Chunk,
     Schedule,
     default_schedule,
     paper_schedule,
@@ -28,10 +29,11 @@ WHITENING_FLOOR = 0.005  # pu: patterns across the buses that are smaller than t
 
 
 class NeuralModel(FixedWindowModel):
-    def __init__(self, spec: ModelSpec, arrays: Arrays, seed: int = 0) -> None:
+    def __init__(self, spec: ModelSpec, arrays: Arrays, seed: int | None = None) -> None:
+        """With a `seed`, the weights are random, and `arrays` need not hold any."""
         super().__init__(spec, arrays)
-        self.network = self._build(keras.random.SeedGenerator(seed))
-        if "weights_0" in arrays:
+        self.network = self._build(keras.random.SeedGenerator(seed or 0))
+        if seed is None:
             self.network.set_weights([arrays[f"weights_{i}"] for i in range(len(self.network.weights))])
 
     @staticmethod
@@ -62,12 +64,12 @@ class NeuralModel(FixedWindowModel):
     def train(cls, spec: ModelSpec, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         usual = {"units": paper.units(len(spec.grid_buses or spec.buses)), "filter_length": 3}
         spec = spec.replace(hyperparameters={key: usual[key] for key in cls.GRID} | spec.hyperparameters)
-        donors = draw_donors(spec, training, recipe.seed)
-        model = cls(spec, _fit_scaling(donors) | {"donors": donors}, recipe.seed)
+        kept = cls.remember(spec, training, recipe.seed)
+        model = cls(spec, _fit_scaling(kept["donors"]) | kept, recipe.seed)
         return model._learn(training, validation, recipe, default_schedule)
 
     def adapt(self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
-        model = type(self)(self.spec, self.arrays | {"donors": draw_donors(self.spec, training, recipe.seed)})
+        model = type(self)(self.spec, self.arrays | self.remember(self.spec, training, recipe.seed))
         return model._learn(training, validation, recipe, transfer_schedule)
 
     def _learn(
@@ -76,15 +78,28 @@ class NeuralModel(FixedWindowModel):
         units = self.spec.hyperparameters["units"]
         schedule = paper_schedule(recipe) if recipe.paper else plan(recipe, len(training), units)
 
-        def tensors(examples: LabelledRuns, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-            windows = self._scale(examples.windows(self.spec, rng))
-            return windows, examples.labels.astype(np.int32), side_targets(examples, self.spec.rule)
+        rng = np.random.default_rng(recipe.seed)
 
-        def loss(outputs: Any, labels: Any, targets: Any) -> Any:
-            entropy = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, outputs[0]))
-            return entropy + schedule.side_weight * tf.reduce_mean(side_error(outputs[1], targets))
+        def chunks(runs: LabelledRuns, errors: np.random.Generator) -> Iterator[Chunk]:
+            for part in runs.chunks(schedule.batch_size):
+                windows, targets = (
+                    self._scale(part.windows(self.spec, errors)),
+                    auxiliary_targets(part, self.spec.rule),
+                )
+                yield Chunk(windows, part.labels, np.ones(len(part)), (targets,), len(part) / len(runs))
 
-        self.history = train_network(self.network, tensors, loss, training, validation, schedule, recipe.seed)
+        def objective(windows: Any, labels: Any, targets: Any) -> tuple[Any, Any]:
+            logits, estimates = self.network(windows)
+            entropy = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+            return logits, entropy + schedule.auxiliary_weight * auxiliary_error(estimates, targets)
+
+        self.history = train_network(
+            self.network.trainable_variables,
+            objective,
+            lambda: chunks(training[rng.permutation(len(training))], rng),
+            lambda: chunks(validation, np.random.default_rng(recipe.seed + 1)),
+            schedule,
+        )
         self.arrays |= {f"weights_{i}": weights for i, weights in enumerate(self.network.get_weights())}
         return self
 
@@ -92,7 +107,9 @@ class NeuralModel(FixedWindowModel):
         chosen = self.spec.hyperparameters
         rows = keras.Input(self._scale(self.arrays["donors"][:1]).shape[1:])
         features = dense(int(chosen["units"]), seed, "relu")(self.body(rows, chosen, seed))
-        return keras.Model(rows, [dense(width, seed)(features) for width in (len(CLASS_NAMES), SIDE_TARGETS)])
+        return keras.Model(
+            rows, [dense(width, seed)(features) for width in (len(CLASS_NAMES), AUXILIARY_TARGETS)]
+        )
 
     def _scale(self, windows: np.ndarray) -> np.ndarray:
         return (windows - self.arrays["centre"]) @ self.arrays["whitening"]

@@ -19,6 +19,7 @@ _ODDS_SLOPE = 3.0  # a run on the margin wins its duel with odds of 20 to 1
 
 class Svm(ClassicalModel):
     GRID: ClassVar[Mapping[str, Sequence[float]]] = {"C": (10, 100, 1000), "gamma": (0.003, 0.01, 0.03)}
+    ARRAYS = *ClassicalModel.ARRAYS, "classes", "support", "duels", "intercept", "gamma"
 
     @staticmethod
     def solve(

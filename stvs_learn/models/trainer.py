@@ -1,26 +1,38 @@
-"""The training loop of the networks, and its schedules."""
+"""The training loop of every network, and its schedules."""
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from stvs_learn.data.labelled_runs import LabelledRuns
 from stvs_learn.data.spec import Recipe
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import History
 
 log = logging.getLogger(__name__)
 
-# LabelledRuns -> (inputs, labels, further targets ...), with fresh measurement errors from the generator.
-Tensors = Callable[[LabelledRuns, np.random.Generator], tuple[np.ndarray, ...]]
-Loss = Callable[..., Any]  # (the network's outputs, labels, further targets ...) -> a scalar
+# (inputs, labels, further targets ...) of a batch -> the classes' logits, and each example's loss
+Objective = Callable[..., tuple[Any, Any]]
+
+
+class Chunk(NamedTuple):
+    """As many examples as memory holds at once."""
+
+    inputs: np.ndarray
+    labels: np.ndarray
+    importance: np.ndarray  # each example's weight in the loss
+    targets: tuple[np.ndarray, ...]
+    share: float  # of an epoch
+    note_logits: Callable[[np.ndarray], None] | None = None  # is told how the network did on them
+
+    def tensors(self) -> tuple[np.ndarray, ...]:
+        return self.importance.astype(np.float32), self.inputs, self.labels.astype(np.int32), *self.targets
 
 
 @dataclass(frozen=True)
@@ -34,8 +46,9 @@ class Schedule:
     anneal: float = 0.0  # the share of all epochs that come after the hold
     weight_decay: float | None = None
     clip_norm: float | None = None
-    side_weight: float = 0.0  # of the side targets in the loss, against the cross-entropy
+    auxiliary_weight: float = 0.0  # of the auxiliary targets in the loss, against the cross-entropy
     muon: bool = False  # in place of Adam: it orthogonalises each matrix's step, and needs fewer epochs
+    adam_layers: tuple[str, ...] = ()  # parts of the names of matrices that Muon leaves to Adam
 
 
 def paper_schedule(recipe: Recipe) -> Schedule:
@@ -52,51 +65,50 @@ def default_schedule(recipe: Recipe, runs: int, units: float) -> Schedule:
         anneal=0.8,
         weight_decay=0.1,
         clip_norm=1.0,
-        side_weight=16.0,
+        auxiliary_weight=16.0,
         muon=True,
     )
 
 
 def transfer_schedule(recipe: Recipe, runs: int, units: float) -> Schedule:
-    """Small steps of Adam, which keep what the network knows. A few runs tell most by their side targets."""
+    """Small steps of Adam, which keep what the network knows. A few runs tell most by their auxiliary targets."""
     default = default_schedule(recipe, runs, units)
     return replace(
         default,
         learning_rate=4e-4,
         epochs=recipe.epochs or 150,
         patience=math.inf,
-        side_weight=40.0,
+        auxiliary_weight=40.0,
         muon=False,
     )
 
 
 def train_network(
-    network: Any,
-    tensors: Tensors,
-    loss: Loss,
-    training: LabelledRuns,
-    validation: LabelledRuns,
+    weights: Sequence[Any],
+    objective: Objective,
+    training: Callable[[], Iterable[Chunk]],
+    validation: Callable[[], Iterable[Chunk]],
     schedule: Schedule,
-    seed: int,
 ) -> History:
-    """Train `network`, whose first output is the classes' logits. Gives the learning curve."""
-    rng = np.random.default_rng(seed)
-    learn, check = _compile(network, loss, schedule, tensors(training[:1], rng))
+    """Train `weights`, and give the learning curve. `training` and `validation` each give one epoch."""
+    learn, check = _compile(weights, objective, schedule, next(iter(validation())))
     history: History = []
     hold, end = schedule.epochs - round(schedule.epochs * schedule.anneal), schedule.epochs
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("training", total=end)
         while (epoch := len(history)) < end:
-            totals, seen = np.zeros(2), 0
-            for chunk in training[rng.permutation(len(training))].chunks(schedule.batch_size):
-                run = seen + np.arange(0, len(chunk), schedule.batch_size) + schedule.batch_size / 2
-                rates = _learning_rates(schedule, epoch + run / len(training), hold, end)
-                totals += learn(tensors(chunk, rng), rates).numpy()
-                seen += len(chunk)
-            same_errors = np.random.default_rng(seed + 1)
-            checked = np.sum([check(tensors(chunk, same_errors)) for chunk in validation.chunks()], axis=0)
-            row = (epoch + 1, *(totals / len(training)), *(checked / len(validation)))
+            learnt, checked, done = np.zeros(3), np.zeros(3), float(epoch)
+            for chunk in training():
+                steps = math.ceil(len(chunk.labels) / schedule.batch_size)
+                rates = _learning_rates(
+                    schedule, done + chunk.share * (np.arange(steps) + 0.5) / steps, hold, end
+                )
+                learnt += _totals(chunk, *learn(chunk.tensors(), rates))
+                done += chunk.share
+            for chunk in validation():
+                checked += _totals(chunk, *check(chunk.tensors()))
+            row = epoch + 1, *(learnt[1:] / learnt[0]).tolist(), *(checked[1:] / checked[0]).tolist()
             history.append(
                 dict(zip(("epoch", "loss", "accuracy", "val_loss", "val_accuracy"), row, strict=True))
             )
@@ -110,40 +122,48 @@ def train_network(
     return history
 
 
+def _totals(chunk: Chunk, logits: Any, losses: Any) -> np.ndarray:
+    """The weighted sums of the examples, of their losses and of their hits."""
+    if chunk.note_logits:
+        chunk.note_logits(logits.numpy())
+    hits = logits.numpy().argmax(axis=1) == chunk.labels
+    return np.array([np.ones(len(hits)), losses.numpy(), hits]) @ chunk.importance
+
+
 def _learning_rates(schedule: Schedule, epochs_done: np.ndarray, hold: int, end: int) -> np.ndarray:
-    shape = np.interp(epochs_done, [0, min(hold, 1), hold, end], [0, 1, 1, 0]) if schedule.anneal else 1.0
+    rise = min(hold, 1) or 0.02 * end
+    shape = np.interp(epochs_done, [0, rise, max(hold, rise), end], [0, 1, 1, 0]) if schedule.anneal else 1.0
     return (schedule.learning_rate * shape * np.ones_like(epochs_done)).astype(np.float32)
 
 
-def _compile(network: Any, loss: Loss, schedule: Schedule, sample: tuple[np.ndarray, ...]) -> tuple[Any, Any]:
-    """Graphs that learn from, and that only check, a chunk. Each gives its summed loss and its hits."""
-    kind = partial(keras.optimizers.Muon, momentum=0.9) if schedule.muon else keras.optimizers.Adam
+def _compile(
+    weights: Sequence[Any], objective: Objective, schedule: Schedule, sample: Chunk
+) -> tuple[Any, Any]:
+    """Graphs that learn from, and that only check, a chunk. Each gives the examples' logits and losses."""
+    muon = partial(keras.optimizers.Muon, momentum=0.9, exclude_layers=list(schedule.adam_layers))
+    kind = muon if schedule.muon else keras.optimizers.Adam
     optimizer = kind(weight_decay=schedule.weight_decay, global_clipnorm=schedule.clip_norm)
-    weights = network.trainable_variables
     optimizer.build(weights)
-    signature = tuple(tf.TensorSpec((None, *array.shape[1:]), array.dtype) for array in sample)
-
-    def forward(batch: Any) -> tuple[Any, Any]:
-        inputs, labels, *others = batch
-        outputs = network(inputs)
-        mean_loss = loss(outputs, labels, *others)
-        hits = tf.cast(tf.argmax(outputs[0], 1, tf.int32) == labels, tf.float32)
-        return mean_loss, tf.stack([mean_loss * tf.cast(tf.size(labels), tf.float32), tf.reduce_sum(hits)])
+    signature = tuple(tf.TensorSpec((None, *array.shape[1:]), array.dtype) for array in sample.tensors())
 
     def learn(chunk: Any, rates: Any) -> Any:
-        def step(index: Any, totals: Any) -> tuple[Any, Any]:
+        def step(index: Any, results: Any) -> tuple[Any, Any]:
             rows = slice(index * schedule.batch_size, (index + 1) * schedule.batch_size)
+            importance, *batch = (array[rows] for array in chunk)
             optimizer.learning_rate.assign(rates[index])
             with tf.GradientTape() as tape:
-                mean_loss, sums = forward([array[rows] for array in chunk])
-            optimizer.apply(tape.gradient(mean_loss, weights), weights)
-            return index + 1, totals + sums
+                logits, losses = objective(*batch)
+                loss = tf.reduce_mean(importance * losses)
+            optimizer.apply(tape.gradient(loss, weights), weights)
+            return index + 1, results.write(index, tf.concat([logits, losses[:, tf.newaxis]], axis=1))
 
-        return tf.while_loop(
-            lambda index, _: index < tf.size(rates), step, (0, tf.zeros(2)), parallel_iterations=1
-        )[1]
+        start = 0, tf.TensorArray(tf.float32, tf.size(rates), infer_shape=False)
+        _, results = tf.while_loop(
+            lambda index, _: index < tf.size(rates), step, start, parallel_iterations=1
+        )
+        return (joined := results.concat())[:, :-1], joined[:, -1]
 
     return (
         tf.function(learn, autograph=False).get_concrete_function(signature, tf.TensorSpec((None,))),
-        tf.function(lambda chunk: forward(chunk)[1], autograph=False).get_concrete_function(signature),
+        tf.function(lambda chunk: objective(*chunk[1:]), autograph=False).get_concrete_function(signature),
     )

@@ -14,6 +14,7 @@ from stvs_learn.models.classical import ClassicalModel
 
 class Tree(ClassicalModel):
     GRID: ClassVar[Mapping[str, Sequence[float]]] = {"max_depth": (8, 12, 20), "min_samples_leaf": (1, 5, 15)}
+    ARRAYS = *ClassicalModel.ARRAYS, "children", "feature", "threshold", "class_shares"
 
     @staticmethod
     def solve(

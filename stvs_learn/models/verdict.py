@@ -1,13 +1,14 @@
 """A model's answer about one event."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from stvs_learn.labelling.rule import Label
+from stvs_learn.labelling.rule import CLASS_NAMES, Label
 
+REAL_CHANCE = 0.1  # of instability: from here on, a safe verdict is not reliable
 MAX_GAP_SHARE = 0.7
 PLAUSIBLE_PREFAULT = (0.7, 1.3)  # pu
 HIGHEST_VOLTAGE = 3.0  # pu
@@ -24,6 +25,17 @@ class Verdict:
     @property
     def reliable(self) -> bool:
         return not self.reason
+
+
+def probabilities_of(verdicts: Sequence[Verdict]) -> np.ndarray:
+    return np.array([verdict.probabilities for verdict in verdicts], float).reshape(-1, len(CLASS_NAMES))
+
+
+def hesitation(label: int, probabilities: np.ndarray) -> str:
+    """How the model's own probabilities speak against a safe `label`, or ""."""
+    if label == Label.UNSTABLE or (danger := probabilities[Label.UNSTABLE]) < REAL_CHANCE:
+        return ""
+    return f"the model gives instability a chance of {danger:.0%}"
 
 
 def doubt_about(window: np.ndarray) -> str:

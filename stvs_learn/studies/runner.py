@@ -35,6 +35,7 @@ def run_study(dataset: Path, contingency: Path | None, plan: StudyRequest, folde
     seed, outage = plan.recipe.seed, None
     with open_dataset(dataset) as runs:
         specs = [spec_for([runs], name, rule=plan.rule, recipe=plan.recipe) for name in plan.models]
+        specs = [spec.replace(window=min(spec.window, LONGEST_WINDOW)) for spec in specs]
         widest = specs[0].replace(window=LONGEST_WINDOW)
         examples = read_labelled_runs([runs], widest)
         intact = split(examples, seed, by=plan.split_by)

@@ -163,12 +163,15 @@ def spec_for(
         rule = next(map(rule_of, labelled), DEFAULT_RULE)
     own_rate, grid_buses = sample_rate(datasets[0]), datasets[0].bus.values.tolist()
     feed_share = 1.0 if rate is not None else 0.0 if recipe.paper else DEFAULT_FEED_SHARE
+    if window is None:  # the usual one, as far as short or finely sampled runs allow
+        longest = min(_duration(datasets) / 2, MAX_WINDOW_SAMPLES / max(rate or 0, own_rate))
+        window = min(model_class(name).DEFAULT_WINDOW, max(longest, Model.DEFAULT_WINDOW))
     spec = ModelSpec(
         name=name,
         buses=grid_buses if buses is None else tuple(dict.fromkeys(buses)),
         grid_buses=grid_buses,
         rate=own_rate if rate is None else rate,
-        window=model_class(name).DEFAULT_WINDOW if window is None else window,
+        window=window,
         measurement=Measurement(feed_share=feed_share, noise=noise),
         fault_duration=_fault_durations(datasets),
         duration=_duration(datasets),

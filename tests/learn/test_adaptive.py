@@ -17,7 +17,7 @@ from stvs_learn.windows import cut_window
 
 @pytest.fixture(scope="module")
 def fitted(make_runs):
-    return fit_model([make_runs(2000)], "adaptive", recipe=Recipe(epochs=8), miss_tolerance=0.05)
+    return fit_model([make_runs(2000)], "adaptive", window=0.5, recipe=Recipe(epochs=8), miss_tolerance=0.05)
 
 
 @pytest.fixture(scope="module")
@@ -150,6 +150,15 @@ def test_a_saved_model_assesses_in_a_new_process_without_tensorflow(model, saved
     assert record["tvsi"] > 4
     assert len(record["last_to_recover"]) == 3
     assert "tensorflow" not in done.stderr
+
+
+def test_loading_and_judging_need_no_heavy_library(saved):
+    script = f"""
+import sys, stvs_learn
+stvs_learn.load_model({str(saved)!r}).for_feed(60).warm_up()
+assert not {{"tensorflow", "xarray", "pandas", "sklearn", "scipy.stats"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_adapting_follows_a_changed_grid_and_leaves_the_original(model, make_runs, unseen):

@@ -5,16 +5,31 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
+from stvs_learn.data.measurement import Measurement
 from stvs_learn.data.reading import read_labelled_runs
 from stvs_learn.data.splits import split
 from stvs_learn.labelling.rule import Label
 from stvs_learn.models.adaptive import stopping
-from stvs_learn.models.adaptive.appraisal import calibration_error
 from stvs_learn.models.adaptive.held_out import fit_temperature, hold_out
-from stvs_learn.models.adaptive.modes import NOISE_LEVELS, Modes, fit_modes, same_gaps
 from stvs_learn.models.adaptive.network import Outputs, pooled
 from stvs_learn.models.adaptive.stopping import Rule
+from stvs_learn.models.adaptive.trade_offs import calibration_error
+from stvs_learn.models.adaptive.views import measured_means
+from stvs_learn.models.modes import Modes, fit_modes, same_gaps, span_ends
+from stvs_learn.models.sources import Source
 from stvs_learn.training.fitting import spec_for
+
+NOISE_LEVELS = np.array([0.0005, 0.002, 0.006])
+
+
+def modes_of(windows, count=8):
+    ends = span_ends(100, windows.shape[1] - 1)
+    return fit_modes(windows, ends, np.diff(ends, prepend=-1) ** 0.25, count, NOISE_LEVELS)
+
+
+def fitted(modes, windows):
+    present = np.isfinite(windows[0])
+    return modes.fit(modes.span_means(windows, present), present)
 
 
 def random_paths(seed, runs=200, frames=6):
@@ -45,11 +60,14 @@ def test_pooling_keeps_a_danger_that_one_member_sees():
     assert pooled(members).severity == 0.5
 
 
-@given(st.integers(0, 1000), st.floats(0, stopping.HIGHEST_ALARM))
-def test_a_run_is_missed_exactly_when_the_alarm_is_above_its_level(seed, alarm):
-    paths = random_paths(seed)
-    missed = Rule(alarm).follow(paths)[0] != Label.UNSTABLE
-    np.testing.assert_array_equal(missed, stopping.miss_levels(paths) < alarm)
+@given(
+    st.integers(0, 1000), st.floats(0, stopping.HIGHEST_ALARM), st.sampled_from([0.03, 1]), st.integers(0, 5)
+)
+def test_a_run_is_missed_exactly_when_the_alarm_is_above_its_level(seed, alarm, share, first_safe_look):
+    paths, rule = random_paths(seed), Rule(alarm, 0.9, 0.01, share, first_safe_look)
+    labels, looks = rule.follow(paths)
+    np.testing.assert_array_equal(labels != Label.UNSTABLE, rule.miss_levels(paths) < alarm)
+    assert (looks[labels != Label.UNSTABLE] >= first_safe_look).all()
 
 
 @pytest.mark.parametrize(("runs", "tolerance"), [(598, 0.005), (5000, 0.005), (300, 0.05), (40, 0.005)])
@@ -93,37 +111,53 @@ def test_amplitudes_are_the_gaussian_posterior_given_the_values_present(seed, sh
     window = 1 + shapes @ rng.normal(size=3) + rng.normal(0, noise, (4, 6))
     present = (rng.random((4, 6)) >= share) & (np.arange(4) < rows)[:, np.newaxis]
     present[0, 0] = True
-    features = Modes(np.ones((4, 6)), shapes).describe(np.where(present, window, np.nan)[np.newaxis, :rows])[
-        0
-    ]
+    arrays = {"centre": np.ones((4, 6)), "modes": shapes, "span_ends": np.arange(4), "span_gains": np.ones(4)}
+    modes = Modes(arrays | {"noise_levels": NOISE_LEVELS})
+    (amplitudes,), (chosen,), _ = fitted(modes, np.where(present, window, np.nan)[np.newaxis, :rows])
 
     design, offsets = shapes[present].astype(float), window[present] - 1
     covariances = [design @ design.T + level**2 * np.eye(len(design)) for level in NOISE_LEVELS]
     likelihoods = [multivariate_normal(cov=covariance).logpdf(offsets) for covariance in covariances]
-    chosen = features[-1 - len(NOISE_LEVELS) : -1].argmax()
     assert likelihoods[chosen] > max(likelihoods) - 2  # the search stops at a level that fits
     expected = design.T @ np.linalg.solve(covariances[chosen], offsets)
-    np.testing.assert_allclose(3 * np.sinh(features[:3] / 3), expected, atol=2e-3)
+    np.testing.assert_allclose(amplitudes, expected, atol=2e-3)
+    left = np.eye(3) - design.T @ np.linalg.solve(covariances[chosen], design)
+    np.testing.assert_allclose(modes.uncertainty(present[:rows], chosen), left, atol=1e-5)
 
 
 @given(st.lists(st.tuples(st.integers(2, 9), st.booleans()), min_size=2, max_size=6))
 def test_a_description_does_not_depend_on_earlier_ones(requests):
     windows = np.random.default_rng(0).normal(1, 0.05, (30, 9, 2)).astype(np.float32)
-    arrays = fit_modes(windows, 0)
-    used = Modes(**arrays)
+    arrays = modes_of(windows)
+    used = Modes(arrays)
     for rows, loses_a_row in requests:
         seen = windows[:3, :rows].copy()
         seen[:, 0] = np.nan if loses_a_row else seen[:, 0]
-        np.testing.assert_array_equal(used.describe(seen), Modes(**arrays).describe(seen))
+        np.testing.assert_array_equal(fitted(used, seen).amplitudes, fitted(Modes(arrays), seen).amplitudes)
 
 
 def test_gaps_inside_a_span_do_not_bias_a_ramp():
     slopes = np.random.default_rng(0).normal(0, 0.2, (100, 1, 2))
     windows = (1 + slopes * np.linspace(0, 1, 51)[:, np.newaxis]).astype(np.float32)
-    modes = Modes(**fit_modes(windows, 0))
+    modes = Modes(modes_of(windows, 2))
     holed = np.where(np.random.default_rng(1).random((51, 2)) < 0.6, np.nan, windows)
-    np.testing.assert_allclose(modes.describe(holed)[:, :2], modes.describe(windows)[:, :2], atol=1e-3)
+    np.testing.assert_allclose(fitted(modes, holed).amplitudes, fitted(modes, windows).amplitudes, atol=1e-3)
     assert [group.tolist() for group in same_gaps(np.stack([holed[0], windows[0], holed[1]]))] == [
         [0, 2],
         [1],
     ]
+
+
+@pytest.mark.parametrize(("rate", "noise"), [(100, 0), (30, 0), (30, 0.01)])
+def test_the_shortcut_of_training_gives_the_means_of_measured_windows(runs, rate, noise):
+    spec, rng = spec_for([runs], "adaptive", window=0.5), np.random.default_rng(0)
+    labelled, source = read_labelled_runs([runs], spec), Source(rate, Measurement(noise=noise))
+    modes = Modes(modes_of(labelled.windows(spec, 0)))
+    quick, present = measured_means(labelled, spec, source, modes, rng.random((41, 4)) > 0.3, rng)
+    clean, noisy = (
+        modes.span_means(each.windows(labelled, spec, 40, rng), present)
+        for each in (Source(rate, Measurement()), source)
+    )
+    spread = (noisy - clean).std(axis=0)
+    np.testing.assert_allclose((quick - clean).std(axis=0), spread, rtol=0.25, atol=1e-5)
+    assert (np.abs((quick - clean).mean(axis=0)) < 0.25 * spread + 1e-5).all()

@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ def test_a_model_learns_and_answers_alike_through_every_door(name, fitted, runs,
     model = fitted(name).model
     probabilities, decided = model.predict_proba(runs), model.decide(runs)
     assert (decided.label == label_dataset(runs).label).mean() > 0.9
-    assert decided.reliable.all()
+    assert decided.reliable.mean() > 0.9
     assert (decided.decided_after == 0.25).all()
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
     assert model.judge(windows[7, :-1]) is None
@@ -198,11 +199,42 @@ def test_missing_files_and_a_newer_format_are_named(saved):
     (saved / folder.WEIGHTS).unlink()
     with pytest.raises(StvsError, match=r"damaged.*weights\.npz"):
         load_model(saved)
-    (saved / folder.DESCRIPTION).write_text(json.dumps(description | {"format_version": 2}))
-    with pytest.raises(StvsError, match=r"format_version 2.*Upgrade"):
+    (saved / folder.DESCRIPTION).write_text(json.dumps(description | {"format_version": 3}))
+    with pytest.raises(StvsError, match=r"format_version 3.*Upgrade"):
         load_model(saved)
     with pytest.raises(StvsError, match="not a model folder"):
         load_model(saved / "absent")
+
+
+def rewrite(model, saved, monkeypatch, arrays):
+    """A folder whose checksum is right, as another program might write it."""
+    with monkeypatch.context() as patch:
+        patch.setattr(model, "arrays", arrays)
+        patch.setattr(folder, "_not_finite", lambda _: "")
+        folder.write_model(model, saved)
+
+
+@pytest.mark.parametrize("name", ["svm", "dt", "lstm", "adaptive"])
+def test_each_missing_array_is_named(name, tmp_path, monkeypatch):
+    model = load_model(Path(__file__).parent / "released" / "models" / name)
+    for absent in [
+        key for key in model.arrays if not key.startswith(("m0_", "m1_", "novelty_1", "weights_1"))
+    ]:
+        rewrite(
+            model, tmp_path, monkeypatch, {key: array for key, array in model.arrays.items() if key != absent}
+        )
+        with pytest.raises(StvsError, match=f"lacks the array '{absent}'"):
+            load_model(tmp_path)
+
+
+def test_weights_that_are_not_numbers_are_neither_saved_nor_loaded(fitted, tmp_path, monkeypatch):
+    model = fitted("svm").model
+    broken = model.arrays | {"duels": np.nan * model.arrays["duels"]}
+    with pytest.raises(StvsError, match="'duels' holds NaN"):
+        folder.write_model(type(model)(model.spec, broken), tmp_path)
+    rewrite(model, tmp_path, monkeypatch, broken)
+    with pytest.raises(StvsError, match=r"'duels' in weights\.npz holds NaN"):
+        load_model(tmp_path)
 
 
 def test_a_description_saved_on_windows_still_opens(saved):

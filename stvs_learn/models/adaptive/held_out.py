@@ -1,10 +1,8 @@
 """The runs that the network does not learn from, and the temperature that they set."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
@@ -17,7 +15,7 @@ MOST_TUNING_RUNS = 4000
 
 class Parts(NamedTuple):
     training: LabelledRuns
-    tuning: LabelledRuns  # sets the temperature and the novelty limits
+    tuning: LabelledRuns  # sets the temperature and the stopping rule
     calibration: LabelledRuns  # unstable runs, which set the alarm level and nothing else
 
 
@@ -30,23 +28,22 @@ def hold_out(
     raise many false alarms. So it takes four times as many if it can. Training repeats other unstable runs
     in their place, to keep the class mix.
     """
-    order = rng.permutation(len(training))
+    runs = training.distinct()
+    order = rng.permutation(len(runs))
     tuning, others = np.split(order, [min(MOST_TUNING_RUNS, len(order) // 12)])
-    spare = others[training.labels[others] == Label.UNSTABLE]
+    spare = others[runs.labels[others] == Label.UNSTABLE]
     moved = spare[: np.clip(4 * runs_needed(tolerance) - len(unstable_of(validation)), 0, len(spare) // 3)]
-    kept = np.concatenate([np.setdiff1d(others, moved), spare[len(moved) : 2 * len(moved)]])
-    return Parts(training[kept], training[tuning], unstable_of(validation, training[moved]))
+    kept = training.without(runs[np.r_[tuning, moved]]) + runs[spare[len(moved) : 2 * len(moved)]]
+    return Parts(kept, runs[tuning], unstable_of(validation + runs[moved]))
 
 
-def unstable_of(*parts: LabelledRuns) -> LabelledRuns:
-    """The unstable runs of some parts of one set of examples."""
-    joined = replace(parts[0], table=xr.concat([part.table for part in parts], "run"))
-    return joined[joined.labels == Label.UNSTABLE]
+def unstable_of(runs: LabelledRuns) -> LabelledRuns:
+    return runs[runs.labels == Label.UNSTABLE].distinct()
 
 
 def marks(runs: LabelledRuns) -> np.ndarray:
     """A number for each run, by which a model knows the runs that it has seen."""
-    return np.ascontiguousarray(runs.table.digest.values).view("<u8")[::2]
+    return np.ascontiguousarray(runs.digests).view("<u8")[::2]
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:

@@ -7,25 +7,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stvs_learn.labelling.rule import CLASS_NAMES
+from stvs_learn.models.auxiliary_targets import AUXILIARY_TARGETS
 from stvs_learn.models.base import Arrays
-from stvs_learn.models.side_targets import SIDE_TARGETS
 
 MEMBERS = 3  # one network that trains for as long learns the rare, hard runs by heart
 BLOCKS = 3
+_LAYERS = "input", "output", *(f"{layer}{block}" for block in range(BLOCKS) for layer in ("inner", "outer"))
+WEIGHT_NAMES = tuple(
+    f"m{m}_{layer}_{part}" for m in range(MEMBERS) for layer in _LAYERS for part in ("kernel", "bias")
+)
 _CLASSES = len(CLASS_NAMES)
-_SEVERITY = _CLASSES + SIDE_TARGETS  # its column of the output layer
+_SEVERITY = _CLASSES + AUXILIARY_TARGETS  # its column of the output layer
 
 
 class Outputs(NamedTuple):
     logits: Any  # (window, class)
-    side: Any  # (window, side target): only training uses them
+    auxiliary: Any  # (window, auxiliary target): only training uses them
     severity: Any  # (window,): log(1 + TVSI)
     lateness: Any  # (window, bus): rises with the bus's recovery time
 
 
 def initial_weights(features: int, units: int, buses: int, rng: np.random.Generator) -> Arrays:
-    shapes = {"input": (features, units), "output": (units, _SEVERITY + 1 + buses)}
-    shapes |= {f"{layer}{block}": (units, units) for block in range(BLOCKS) for layer in ("inner", "outer")}
+    shapes = dict.fromkeys(_LAYERS, (units, units))
+    shapes |= {"input": (features, units), "output": (units, _SEVERITY + 1 + buses)}
     weights: Arrays = {}
     for member, (name, (inputs, outputs)) in product(range(MEMBERS), shapes.items()):
         kernel = rng.standard_normal((inputs, outputs), np.float32) * 0.7 / inputs**0.5
@@ -36,12 +40,19 @@ def initial_weights(features: int, units: int, buses: int, rng: np.random.Genera
     return weights
 
 
-def weights_in(arrays: Arrays) -> Arrays:
-    return {name: array for name, array in arrays.items() if name.endswith(("_kernel", "_bias"))}
+def widened(weights: Arrays, features: int) -> Arrays:
+    """The input layers of `weights`, for more features, which they ignore."""
+    names = (f"m{member}_input_kernel" for member in range(MEMBERS))
+    return {name: np.pad(weights[name], [(0, features - len(weights[name])), (0, 0)]) for name in names}
 
 
 def forward(weights: Arrays, features: np.ndarray) -> Outputs:
-    return pooled([member_forward(weights, member, features) for member in range(MEMBERS)])
+    return pooled(members_forward(weights, features))
+
+
+def members_forward(weights: Mapping[str, Any], features: Any, ops: Any = np) -> list[Outputs]:
+    """`ops` is `numpy` or `keras.ops`."""
+    return [_member_forward(weights, member, features, ops) for member in range(MEMBERS)]
 
 
 def pooled(members: Sequence[Outputs]) -> Outputs:
@@ -51,9 +62,7 @@ def pooled(members: Sequence[Outputs]) -> Outputs:
     return Outputs(np.logaddexp.reduce(chances), *(each.mean(axis=0) for each in estimates))
 
 
-def member_forward(weights: Mapping[str, Any], member: int, features: Any, ops: Any = np) -> Outputs:
-    """`ops` is `numpy` or `keras.ops`."""
-
+def _member_forward(weights: Mapping[str, Any], member: int, features: Any, ops: Any) -> Outputs:
     def dense(name: str, values: Any) -> Any:
         return values @ weights[f"m{member}_{name}_kernel"] + weights[f"m{member}_{name}_bias"]
 

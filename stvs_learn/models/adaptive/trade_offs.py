@@ -11,17 +11,17 @@ ALARM_LEVELS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.333, 0.5)
 _BIN_EDGES = (0.01, *np.arange(1, 10) / 10, 0.99)
 
 
-def trade_offs(paths: np.ndarray, truth: np.ndarray, rule: Rule, rate: float) -> Metrics:
+def trade_offs(paths: np.ndarray, truth: np.ndarray, rule: Rule, waits: np.ndarray) -> Metrics:
     """The scores at each confidence with no bound on misses, and those of `rule` at each alarm level."""
 
     def point(varied: Rule) -> Metrics:
-        labels, frame = varied.follow(paths)
+        labels, look = varied.follow(paths)
         scores = score(truth, labels)
         kept = {name: scores[name] for name in ("accuracy", "missed_instability", "false_alarm")}
-        return varied._asdict() | kept | {"decided_after": float(np.mean(frame + 1) / rate)}
+        return varied._asdict() | kept | {"decided_after": float(waits[look].mean())}
 
     return {
-        "by_confidence": [point(Rule(HIGHEST_ALARM, level)) for level in CONFIDENCES],
+        "by_confidence": [point(Rule(HIGHEST_ALARM, level, 1 - level)) for level in CONFIDENCES],
         "by_alarm": [point(rule._replace(alarm=level)) for level in sorted({*ALARM_LEVELS, rule.alarm})],
     }
 

@@ -4,20 +4,22 @@ A class says only on which side of a threshold a run lies. Learning how far from
 on, takes fewer runs.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stvs_learn.data.labelled_runs import LabelledRuns
 from stvs_learn.labelling.later_voltages import LATER_WIDTH
 from stvs_learn.labelling.rule import LabelRule
 
+if TYPE_CHECKING:
+    from stvs_learn.data.labelled_runs import LabelledRuns
+
 _MARGIN_SCALES = (1.0, 0.2, 0.15, 0.03)  # of log TVSI, twice, and of the settled voltage in pu, twice
 _MARGIN_WEIGHT = 3  # against a value of the outlook
-SIDE_TARGETS = len(_MARGIN_SCALES) + LATER_WIDTH
+AUXILIARY_TARGETS = len(_MARGIN_SCALES) + LATER_WIDTH
 
 
-def side_targets(examples: LabelledRuns, rule: LabelRule) -> np.ndarray:
+def auxiliary_targets(examples: "LabelledRuns", rule: LabelRule) -> np.ndarray:
     """Each run's distance from the rule's two thresholds, on a coarse and a fine scale, then its outlook."""
     severity = np.log((examples.table.tvsi.values + 0.1) / (rule.tvsi_limit + 0.1))
     settled = np.nan_to_num(examples.table.settled_voltage.values) - rule.low_voltage
@@ -25,7 +27,7 @@ def side_targets(examples: LabelledRuns, rule: LabelRule) -> np.ndarray:
     return np.concatenate([margins, examples.table.outlook.values], axis=1, dtype=np.float32)
 
 
-def side_error(estimates: Any, targets: Any) -> Any:
-    """Each run's weighted mean error, of tensors (run, side target)."""
+def auxiliary_error(estimates: Any, targets: Any) -> Any:
+    """Each run's weighted mean error, of tensors (run, auxiliary target)."""
     weights = np.r_[np.full(len(_MARGIN_SCALES), _MARGIN_WEIGHT), np.ones(LATER_WIDTH)]
     return (abs(estimates - targets) @ (weights / weights.sum()).astype(np.float32)[:, np.newaxis])[:, 0]

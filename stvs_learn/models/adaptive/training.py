@@ -1,0 +1,126 @@
+"""The steps that make an adaptive model's arrays: modes, network, temperatures, stopping rule, alarm levels."""
+
+from functools import partial
+
+import numpy as np
+
+from stvs_learn.data.labelled_runs import LabelledRuns
+from stvs_learn.data.measurement import Measurement
+from stvs_learn.data.spec import ModelSpec, Recipe
+from stvs_learn.labelling.rule import CLASS_NAMES
+from stvs_learn.models.adaptive import features, network, stopping
+from stvs_learn.models.adaptive.forecast import Forecaster
+from stvs_learn.models.adaptive.held_out import Parts, fit_temperature, hold_out, marks, unstable_of
+from stvs_learn.models.adaptive.stopping import NEVER_SURE, Rule
+from stvs_learn.models.adaptive.views import random_views
+from stvs_learn.models.base import Arrays, History
+from stvs_learn.models.modes import Modes, fit_modes, span_ends
+from stvs_learn.models.novelty import NoveltyCheck, fit_novelty
+from stvs_learn.models.sources import Source
+
+MODES = 160
+MODE_VALUES = 24_000_000  # of the windows that the modes are found from
+NOISE_LEVELS = np.array([0.001, 0.004, 0.012])  # pu, of a span's weighted mean
+RUNS_SEEN = 1_500_000  # in training, which sets its epochs...
+FEWEST_EPOCHS, MOST_EPOCHS = 4, 16  # ...within these
+ADAPTING_EPOCHS = 10
+LEARNING_RATE, ADAPTING_RATE = 1e-2, 5e-4
+# s after clearing, at which a window is checked for novelty. No safe verdict comes before the first.
+EXACT_CHECKS, NOISY_CHECKS = (0.04, 0.1, 0.25), (0.1, 0.25)
+SERVED_NOISE = (0.004, 0.006, 0.009, 0.012)  # pu: more would excuse any misfit
+
+
+class Training:
+    def __init__(self, spec: ModelSpec, sources: list[Source], tolerance: float, recipe: Recipe) -> None:
+        self._spec, self._sources, self._tolerance, self._epochs = spec, sources, tolerance, recipe.epochs
+        self._rng = np.random.default_rng(recipe.seed)
+        self.history: History = []
+
+    def new(self, training: LabelledRuns, validation: LabelledRuns) -> Arrays:
+        spec, parts = self._spec, hold_out(training, validation, self._tolerance, self._rng)
+        modes = self._fit_modes(parts.training)
+        sizes = features.width(Modes(modes)), int(spec.hyperparameters["units"]), len(spec.buses)
+        arrays = modes | network.initial_weights(*sizes, self._rng) | {"seen": np.empty(0, np.uint64)}
+        epochs = int(np.clip(RUNS_SEEN / len(training), FEWEST_EPOCHS, MOST_EPOCHS))
+        return self._learn(arrays, parts, self._epochs or epochs, LEARNING_RATE)
+
+    def adapted(self, arrays: Arrays, training: LabelledRuns, validation: LabelledRuns) -> Arrays:
+        if self._epochs == 0:
+            arrays = arrays | self._fit_novelty(arrays["looks"], training)
+            return arrays | self._calibrate(arrays, unstable_of(training + validation))
+        parts = hold_out(training, validation, self._tolerance, self._rng)
+        return self._learn(arrays, parts, self._epochs or ADAPTING_EPOCHS, ADAPTING_RATE)
+
+    def _fit_modes(self, runs: LabelledRuns) -> Arrays:
+        spec = self._spec
+        some = runs.at_most(
+            max(MODE_VALUES // (spec.frames * len(spec.buses)), 500), int(self._rng.integers(2**32))
+        )
+        # A few feed windows give the modes room for blur, and leave most of them to the grid.
+        noiseless = Source(spec.rate, Measurement(feed_share=max(0.1, spec.measurement.feed_share**2)))
+        ends = span_ends(spec.rate, spec.frames)
+        gains = (
+            np.diff(ends, prepend=-1) ** 0.25
+        )  # a long span has less noise, but the modes fit it less well
+        return fit_modes(
+            noiseless.windows(some, spec, spec.frames, self._rng), ends, gains, MODES, NOISE_LEVELS
+        )
+
+    def _learn(self, arrays: Arrays, parts: Parts, epochs: int, learning_rate: float) -> Arrays:
+        from stvs_learn.models.adaptive.objective import learn  # calibrating alone needs no TensorFlow
+
+        spec, modes, rng = self._spec, Modes(arrays), self._rng
+        view = partial(random_views, spec=spec, sources=self._sources, modes=modes, rng=rng)
+        # A run may come several times, in other conditions.
+        checked = parts.tuning[np.resize(rng.permutation(len(parts.tuning)), max(len(parts.tuning), 256))]
+        checks, start = view(checked), {name: arrays[name] for name in network.WEIGHT_NAMES}
+        weights, self.history = learn(
+            start, spec, parts.training, view, (checked, checks), epochs, learning_rate, rng
+        )
+        logits, labels = network.forward(weights, checks.features).logits, checked.labels[checks.run]
+        levels = checks.level == np.arange(len(modes.noise_levels))[:, np.newaxis]
+        arrays = arrays | weights | self._fit_novelty(modes.ends[1:], parts.training)
+        arrays["looks"] = modes.ends[1:]
+        arrays["temperatures"] = np.array([fit_temperature(logits[own], labels[own]) for own in levels])
+        arrays["seen"] = np.union1d(arrays["seen"], marks(unstable_of(parts.training + parts.tuning)))
+        arrays["stopping"] = self._tune_stopping(arrays, parts.tuning)
+        return arrays | self._calibrate(arrays, parts.calibration)
+
+    def _fit_novelty(self, looks: np.ndarray, runs: LabelledRuns) -> Arrays:
+        def nearest_looks(source: Source) -> list[int]:
+            times = NOISY_CHECKS if source.least_noise else EXACT_CHECKS
+            return [looks[np.abs(looks / self._spec.rate - time).argmin()] for time in times]
+
+        lengths = [(source, nearest_looks(source)) for source in self._sources]
+        return fit_novelty(runs, self._spec, lengths, self._rng, SERVED_NOISE)
+
+    def _tune_stopping(self, arrays: Arrays, runs: LabelledRuns) -> np.ndarray:
+        paths = measured_paths(Forecaster(arrays), runs, self._spec, self._sources[0], NEVER_SURE, self._rng)
+        first = int(np.searchsorted(arrays["looks"], NoveltyCheck(arrays).fewest_frames(0)))
+        waits = arrays["looks"] / self._spec.rate
+        return stopping.cheapest_rule(paths, runs.labels, waits, first, self._tolerance).stored
+
+    def _calibrate(self, arrays: Arrays, unstable: LabelledRuns) -> Arrays:
+        unseen = unstable[~np.isin(marks(unstable), arrays["seen"])]
+        forecaster, check, levels = Forecaster(arrays), NoveltyCheck(arrays), []
+        for place, source in enumerate(self._sources):
+            rule = Rule.from_arrays(arrays, 0.0, check.fewest_frames(place))
+            levels.append(
+                rule.miss_levels(measured_paths(forecaster, unseen, self._spec, source, rule, self._rng))
+            )
+        return {"miss_levels": np.array(levels)}
+
+
+def measured_paths(
+    forecaster: Forecaster,
+    runs: LabelledRuns,
+    spec: ModelSpec,
+    source: Source,
+    until: Rule,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The paths (run, look, class) of `runs` from a `source`; NaN after the rule `until` commits."""
+    paths = (
+        forecaster.paths(source.purest.windows(part, spec, spec.frames, rng), until) for part in runs.chunks()
+    )
+    return np.concatenate([np.empty((0, len(forecaster.looks), len(CLASS_NAMES))), *paths])
