@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stvs_learn.labelling.later_voltages import LATER_WIDTH
 from stvs_learn.labelling.rule import LabelRule
 
 if TYPE_CHECKING:
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 _MARGIN_SCALES = (1.0, 0.2, 0.15, 0.03)  # of log TVSI, twice, and of the settled voltage in pu, twice
 _MARGIN_WEIGHT = 3  # against a value of the outlook
-AUXILIARY_TARGETS = len(_MARGIN_SCALES) + LATER_WIDTH
+AUXILIARY_TARGETS = 20  # the margins and the outlook; stored networks have an output for each
 
 
 def auxiliary_targets(examples: "LabelledRuns", rule: LabelRule) -> np.ndarray:
@@ -29,5 +28,7 @@ def auxiliary_targets(examples: "LabelledRuns", rule: LabelRule) -> np.ndarray:
 
 def auxiliary_error(estimates: Any, targets: Any) -> Any:
     """Each run's weighted mean error, of tensors (run, auxiliary target)."""
-    weights = np.r_[np.full(len(_MARGIN_SCALES), _MARGIN_WEIGHT), np.ones(LATER_WIDTH)]
+    weights = np.r_[
+        np.full(len(_MARGIN_SCALES), _MARGIN_WEIGHT), np.ones(AUXILIARY_TARGETS - len(_MARGIN_SCALES))
+    ]
     return (abs(estimates - targets) @ (weights / weights.sum()).astype(np.float32)[:, np.newaxis])[:, 0]

@@ -88,7 +88,8 @@ def test_it_works_with_whatever_answers(model, unseen, windows, damage):
     }[damage]
     verdicts = model.judge_all(damaged)
     assert np.mean([verdict.label for verdict in verdicts] == unseen.label.values) > 0.9
-    assert np.mean([verdict.reliable for verdict in verdicts]) > 0.9
+    # Noise may leave the model torn, but the damage itself is no cause for doubt.
+    assert np.mean([verdict.reliable or "a chance of" in verdict.reason for verdict in verdicts]) > 0.95
 
 
 def test_a_dataset_may_lack_buses(model, unseen):
