@@ -8,7 +8,7 @@ import xarray as xr
 
 from stvs_learn import label_dataset
 from stvs_learn.labelling.rule import Label, LabelRule
-from stvs_sim import load_case, open_dataset, simulate
+from stvs_sim import Simulator, load_case, open_dataset, simulate
 from stvs_sim.sweeps.agreement import EARLY_TOLERANCE, compare, share_within_tolerance
 from stvs_sim.sweeps.runner import write_sweep
 
@@ -18,7 +18,7 @@ def measure(workspace: Path, quick: bool) -> Iterator[tuple[str, str]]:
         case = load_case(name).with_sweep(scenarios=16 if quick else 304, seed=7)
         path = workspace / f"{name}_andes_{case.sweep.scenarios}.nc"
         if not path.exists():
-            write_sweep(case, path, "andes")
+            write_sweep(Simulator(case, "andes").sweep, path)
         ours, theirs = label_dataset(simulate(case)), label_dataset(open_dataset(path).load())
         gaps, same = compare(ours, theirs), ours.label == theirs.label
         yield f"{name}: the same label", f"{int(same.sum())} of {len(same)}, {float(same.mean()):.1%}"

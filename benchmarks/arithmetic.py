@@ -6,31 +6,26 @@ import time
 import numpy as np
 from numba import njit
 
-from stvs_sim import load_case
+from stvs_sim import Simulator
 from stvs_sim.codegen.lanes import load, pointer_to, store
 from stvs_sim.codegen.layout import LANES
-from stvs_sim.engines.compiled import engine as compiled
-from stvs_sim.planning import make_plan
 
 
 def kernel_rate() -> float:
     """A lower bound, in FLOP/s: it counts one network iteration a stage, and no refactorisation."""
-    # With mild faults every run goes to its end.
-    plan = make_plan(load_case("ne39", ["fault.reactance=0.05", "sweep.step=0.01"]))
-    network = plan.model.network
+    simulator = Simulator("ne39")
+    network = simulator.model.network
     stage = 16 * len(network.pattern.neighbour) + 13 * network.size
-    for program in plan.model.programs:
+    for program in simulator.programs:
         operations = (
             node
             for node in ast.walk(ast.parse(program.source))
             if isinstance(node, ast.BinOp) and not _is_address(node)
         )
         stage += len(program.constants) * sum(1 for _ in operations)
-    scenarios = plan.sampler.draw(0, 512)
-    points = plan.dispatcher.solve(scenarios)
-    started = time.process_time()
-    compiled.simulate(plan.model, plan.timetable, scenarios, points)
-    return 512 * 2 * len(plan.timetable.instants) * stage / (time.process_time() - started)
+    batch, started = simulator.start(simulator.sampler.draw(0, 512)), time.process_time()
+    batch.advance()
+    return 2 * LANES * batch._runs.steps * stage / (time.process_time() - started)
 
 
 def _is_address(node: ast.BinOp) -> bool:

@@ -6,8 +6,7 @@ from pathlib import Path
 from andes.utils.paths import get_case
 
 from benchmarks.simulation import seconds_per_run
-from stvs_sim import load_case
-from stvs_sim.planning import make_plan
+from stvs_sim import Simulator, load_case
 
 MODERATE = "\n[load]\nlevel = [0.95, 1.05]\nmotor_share = [0.0, 0.3]\n"
 # Public grids in ANDES's package: the RAW file, the DYR file, and the consent that they need.
@@ -30,11 +29,11 @@ def measure(workspace: Path, quick: bool, others: Sequence[Path] = ()) -> Iterat
             f"[grid]\nnetwork = '{get_case(raw)}'\ndynamics = '{get_case(dyr)}'\n{consent}{MODERATE}"
         )
         cases.append(load_case(path))
-    for plan in sorted(map(make_plan, cases), key=lambda plan: plan.model.network.size):
-        buses, ours = plan.model.network.size, seconds_per_run(plan, 256)
-        andes = seconds_per_run(plan.with_engine("andes"), 1 if quick else 2)
+    for simulator in sorted(map(Simulator, cases), key=lambda simulator: simulator.model.network.size):
+        buses, ours = simulator.model.network.size, seconds_per_run(simulator, 256)
+        andes = seconds_per_run(simulator.with_engine("andes"), 1 if quick else 2)
         yield (
-            f"{plan.model.case.name}: {buses} buses, step {plan.step * 1e3:g} ms",
+            f"{simulator.model.case.name}: {buses} buses, step {simulator.step * 1e3:g} ms",
             f"{ours * 1e3:.2f} ms a run, {ours / buses * 1e6:.0f} µs a bus; "
             f"ANDES {andes:.1f} s, {andes / ours:,.0f} times",
         )

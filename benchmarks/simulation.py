@@ -10,18 +10,16 @@ from pathlib import Path
 
 from benchmarks.arithmetic import kernel_rate, peak_rate
 from benchmarks.meter import Cost, cost
-from stvs_sim import load_case, simulate
-from stvs_sim.plan import Plan
-from stvs_sim.planning import make_plan
+from stvs_sim import Simulator, load_case, simulate
 
 COMMANDS = ["stvs_sim.sweep", "stvs_sim.verify"]
 COMMANDS += [f"stvs_learn.{name}" for name in ("label", "fit", "study", "assess", "replay")]
 
 
-def seconds_per_run(plan: Plan, count: int) -> float:
+def seconds_per_run(simulator: Simulator, count: int) -> float:
     """CPU time for the power flow and the simulation."""
     started = time.process_time()
-    plan.run(0, count)
+    simulator.sweep().run(0, count)
     return (time.process_time() - started) / count
 
 
@@ -58,7 +56,7 @@ def measure(workspace: Path, quick: bool, peer: str | None = None) -> Iterator[t
         simulate(case, n=n, jobs=1)
         yield f"`simulate(case, n={n}, jobs=1)`", f"{time.perf_counter() - started:.2f} s"
 
-    reference = make_plan(case, "andes")
+    reference = Simulator(case, "andes")
     andes = seconds_per_run(reference, 2 if quick else 12)
     yield "ANDES's solver, a run", f"{andes:.1f} s: {andes / per_run:,.0f} times the sweep's"
     if peer:

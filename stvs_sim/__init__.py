@@ -7,16 +7,17 @@ if TYPE_CHECKING:
     from stvs_sim.case import load_case
     from stvs_sim.common.errors import StvsError
     from stvs_sim.dataset import open_dataset
-    from stvs_sim.sweeps.runner import simulate
+    from stvs_sim.simulator import Simulator, simulate
 
-__all__ = ["StvsError", "load_case", "open_dataset", "simulate"]
+__all__ = ["Simulator", "StvsError", "load_case", "open_dataset", "simulate"]
 
 # Imported on first use, so that `--help` and stvs_learn load neither ANDES nor Numba.
 _MODULE_OF = {
+    "Simulator": "simulator",
     "StvsError": "common.errors",
     "load_case": "case",
     "open_dataset": "dataset",
-    "simulate": "sweeps.runner",
+    "simulate": "simulator",
 }
 
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stvs_sim.common.errors import StvsError
+from stvs_sim.signals import SIGNALS
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -48,51 +49,73 @@ class Field:
         return {"long_name": self.long_name} | ({"units": self.units} if self.units else {})
 
 
-def _trajectory(device: str, long_name: str, units: str, dtype: type = np.float32) -> Field:
-    return Field(("scenario", "time", device), dtype, long_name, units)
+def _of_scenario(dtype: type, long_name: str, units: str | None = None, *dims: str) -> Field:
+    return Field(("scenario", *dims), dtype, long_name, units)
+
+
+def _of_branch(dtype: type, long_name: str, units: str | None = None) -> Field:
+    return Field(("branch",), dtype, long_name, units)
 
 
 COORDINATES = {
     "scenario": Field(("scenario",), np.int64, "scenario id"),
-    "time": Field(("time",), np.float64, "time from fault clearing", "s"),
+    "time": Field(("time",), np.float64, "time from the clearing of the first fault", "s"),
     "bus": Field(("bus",), np.int64, "bus number"),
     "load": Field(("load",), str, "load, named by its bus"),
     "plant": Field(("plant",), str, "renewable plant, named by its kind and bus"),
+    "generator": Field(("generator",), str, "generator or plant"),
     "machine": Field(("machine",), str, "synchronous machine, named by its bus"),
     "motor": Field(("motor",), str, "induction motor, named by its kind and load"),
     "converter": Field(("converter",), str, "converter, named by its bus"),
-}
-
-# The trajectories that `sweep.record` adds.
-SIGNALS = {
-    "bus_angle": _trajectory("bus", "voltage angle, between -180 and 180", "degree"),
-    "rotor_angle": _trajectory("machine", "rotor angle", "degree"),
-    "rotor_speed": _trajectory("machine", "rotor speed", "pu"),
-    "motor_slip": _trajectory("motor", "slip: 1 is a standstill", "1"),
-    "converter_current": _trajectory("converter", "current, on the converter's rating", "pu"),
+    "parameter": Field(("parameter",), str, "key of the case that gives a device value as a range"),
+    "branch": _of_branch(str, "line or transformer, named by its buses"),
+    "branch_from": _of_branch(np.int64, "its first bus"),
+    "branch_to": _of_branch(np.int64, "its second bus"),
+    "branch_resistance": _of_branch(np.float64, "series resistance, on the system base", "pu"),
+    "branch_reactance": _of_branch(np.float64, "series reactance, on the system base", "pu"),
+    "branch_charging": _of_branch(np.float64, "total shunt susceptance, on the system base", "pu"),
+    "branch_ratio": _of_branch(np.float64, "off-nominal ratio, at the first bus", "1"),
+    "branch_shift": _of_branch(np.float64, "phase shift, at the first bus", "degree"),
 }
 
 VARIABLES = {
-    "voltage": _trajectory("bus", "voltage magnitude", "pu", np.int16),
-    "prefault_voltage": Field(("scenario", "bus"), np.float32, "voltage magnitude before the fault", "pu"),
-    "status": Field(("scenario",), np.int8, "outcome of the simulation"),
-    "lost_synchronism": Field(("scenario",), np.bool_, "whether a machine slipped a pole"),
-    "motor_share": Field(("scenario",), np.float64, "share of the load that is motors", "1"),
-    "fault_line": Field(("scenario",), str, "faulted line; empty for a bus fault"),
-    "fault_bus": Field(("scenario",), np.int64, "faulted bus, or the bus that fault_location counts from"),
-    "fault_location": Field(("scenario",), np.float64, "place of the fault along the line", "1"),
-    "fault_duration": Field(("scenario",), np.float64, "time from fault to clearing", "s"),
-    "fault_resistance": Field(("scenario",), np.float64, "fault resistance, on the system base", "pu"),
-    "fault_reactance": Field(("scenario",), np.float64, "fault reactance, on the system base", "pu"),
-    "outages": Field(("scenario",), str, "equipment out of service before the fault, joined by '; '"),
-    "load_level": Field(("scenario", "load"), np.float32, "demand over its value in the grid's data", "1"),
-    "renewable_output": Field(("scenario", "plant"), np.float32, "output over the plant's rating", "1"),
-    **SIGNALS,
+    "voltage": _of_scenario(np.int16, "voltage magnitude", "pu", "time", "bus"),
+    "prefault_voltage": _of_scenario(np.float32, "voltage magnitude before the fault", "pu", "bus"),
+    "prefault_angle": _of_scenario(np.float32, "voltage angle before the fault", "degree", "bus"),
+    "prefault_p": _of_scenario(np.float32, "generation less load before the fault", "MW", "bus"),
+    "prefault_q": _of_scenario(np.float32, "reactive generation less load before the fault", "Mvar", "bus"),
+    "status": _of_scenario(np.int8, "outcome of the simulation"),
+    "lost_synchronism": _of_scenario(np.bool_, "whether a machine slipped a pole"),
+    "load_lost": _of_scenario(np.float64, "pre-fault load that is tripped or shed at the end", "MW"),
+    "deenergised": _of_scenario(np.bool_, "whether an event cut the bus off", None, "bus"),
+    "contingency": _of_scenario(str, "its name; empty for a drawn fault"),
+    "motor_share": _of_scenario(np.float64, "share of the load that is motors", "1"),
+    "fault_line": _of_scenario(str, "line of the first fault; empty for a bus fault"),
+    "fault_bus": _of_scenario(
+        np.int64, "faulted bus, or the bus that fault_location counts from; -1 for none"
+    ),
+    "fault_location": _of_scenario(np.float64, "place of the fault along the line", "1"),
+    "fault_duration": _of_scenario(np.float64, "time from fault to clearing", "s"),
+    "fault_resistance": _of_scenario(np.float64, "fault resistance, on the system base", "pu"),
+    "fault_reactance": _of_scenario(np.float64, "fault reactance, on the system base", "pu"),
+    "fault_phases": _of_scenario(np.int8, "faulted phases: 3 or 1; 0 for no fault"),
+    "fault_zero_sequence_ratio": _of_scenario(np.float64, "Z0 over Z2 at a single-phase fault", "1"),
+    "fault_opens_line": _of_scenario(np.bool_, "whether the fault was cleared by opening its line"),
+    "outages": _of_scenario(str, "equipment out of service before the fault, joined by '; '"),
+    "in_service": _of_scenario(np.bool_, "whether the branch is closed before the fault", None, "branch"),
+    "load_level": _of_scenario(np.float32, "demand over its value in the grid's data", "1", "load"),
+    "renewable_output": _of_scenario(np.float32, "output over the plant's rating", "1", "plant"),
+    "device_value": _of_scenario(np.float64, "value drawn from its range", None, "parameter"),
+    **{
+        name: _of_scenario(np.float32, signal.long_name, signal.units, "time", signal.over)
+        for name, signal in SIGNALS.items()
+    },
 }
 
 _REQUIRED = ("voltage", "prefault_voltage", "status", "lost_synchronism")
 _PACKING_ATTRS: dict[str, dict[str, Any]] = {
     "voltage": {"scale_factor": np.float32(VOLTAGE_RESOLUTION), "_FillValue": np.int16(MISSING_VOLTAGE)},
+    "in_service": {"coordinates": " ".join(name for name in COORDINATES if name.startswith("branch_"))},
     "status": {
         "flag_values": np.array(list(Status), dtype=np.int8),
         "flag_meanings": " ".join(status.name.lower() for status in Status),
@@ -114,7 +137,7 @@ def assemble(arrays: Mapping[str, Any], coords: Mapping[str, Any], attrs: Mappin
         for name, values in arrays.items()
     }
     labels: dict[str, Any] = {
-        name: (name, np.asarray(values, COORDINATES[name].dtype), COORDINATES[name].attrs)
+        name: (COORDINATES[name].dims, np.asarray(values, COORDINATES[name].dtype), COORDINATES[name].attrs)
         for name, values in coords.items()
     }
     stored = xr.Dataset(variables, labels, {"format_version": FORMAT_VERSION, **attrs})

@@ -25,12 +25,13 @@ def main(
     started = time.perf_counter()
     from stvs_sim.case import load_case
     from stvs_sim.dataset import Status
+    from stvs_sim.simulator import Simulator
     from stvs_sim.sweeps.runner import write_sweep
     from stvs_sim.sweeps.storage import read_statuses
 
     case = load_case(case_name, overrides or ()).with_sweep(scenarios=n, seed=seed)
     path = out or Path("data", f"{case.name}.nc")
-    write_sweep(case, path, engine, jobs, scheduler, overwrite)
+    write_sweep(lambda: Simulator(case, engine).sweep(), path, jobs, scheduler, overwrite)
     statuses = read_statuses(path)
     counts = {status.name.lower().replace("_", " "): int((statuses == status).sum()) for status in Status}
     summary = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)

@@ -26,17 +26,16 @@ def main(
 
     from stvs_sim.case import load_case
     from stvs_sim.dataset import Status
-    from stvs_sim.planning import make_plan
+    from stvs_sim.simulator import Simulator
     from stvs_sim.sweeps import agreement
-    from stvs_sim.sweeps.runner import simulate_plan
 
     case = load_case(case_name, overrides or ()).with_sweep(scenarios=n, seed=seed)
-    plan = make_plan(case)
-    compiled, reference = simulate_plan(plan, jobs), simulate_plan(plan.with_engine("andes"), jobs)
+    simulator = Simulator(case)
+    compiled, reference = simulator.run(jobs=jobs), simulator.with_engine("andes").run(jobs=jobs)
     gaps = agreement.compare(compiled, reference)
     share = agreement.share_within_tolerance(gaps)
 
-    print(f"{case.name}: {n} scenarios at a step of {plan.step * 1e3:g} ms")
+    print(f"{case.name}: {n} scenarios at steps of up to {simulator.step * 1e3:g} ms")
     print(f"valid: {int((compiled.status == 0).sum())} compiled, {int((reference.status == 0).sum())} ANDES")
     print(f"within {agreement.EARLY_TOLERANCE} pu up to {agreement.EARLY_TIME} s after clearing: {share:.1%}")
     print(f"same verdict on synchronism: {float(gaps.same_synchronism.mean()):.1%}")

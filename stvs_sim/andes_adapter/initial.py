@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from andes.core import discrete, service
+from andes.core import ExtParam, discrete, service
 from andes.core.common import DummyValue
 
 from stvs_sim.andes_adapter.plants import Family, Member, Target
@@ -34,6 +34,7 @@ class InitialPlant:
     """The starting value of every name in a family's models.
 
     The operating point enters as the symbols "v PORT", "a PORT", and "p", "q" and "online" of each MEMBER.
+    What is drawn from a range of the case is "value KEY".
     """
 
     def __init__(self, family: Family, relaxed: Collection[str] = ()) -> None:
@@ -48,7 +49,7 @@ class InitialPlant:
         ]
         self._initialise(self.scopes)
 
-    def input(self, name: str, index: int) -> Value:
+    def input(self, name: str, index: int | str) -> Value:
         key = f"{name} {index}"
         return lift(self.inputs.setdefault(key, symbol(key, Varies.BY_SCENARIO)))
 
@@ -70,7 +71,9 @@ class InitialScope(Scope):
         self.siblings: list[InitialScope] = []
         self._added: dict[str, Value] = {}  # what earlier members add to this one's variables
         if "unit" in self.model.params:
-            self.known["p0"] = plant.input("p", self.index)
+            self.known |= {
+                f"{part}0": plant.input(part, self.index) for part in "pq" if f"{part}0" in self.model.params
+            }
 
     def initialise(self) -> None:
         """Work out this member's values, then pass on those that it sets for other members."""
@@ -118,7 +121,35 @@ class InitialScope(Scope):
         return self.widen(name, parse(item.v_str or 0, self) + self._added.get(name, 0))
 
     def constant(self, name: str, item: Any) -> Value:
-        return self.widen(name, super().constant(name, item))
+        return self.widen(name, self._drawn(name, item) or super().constant(name, item))
+
+    def _drawn(self, name: str, item: Any) -> Value | None:
+        """A parameter that follows from a range of the case, in some plant, as a function of what is drawn."""
+        if not self.model.system.ranges:
+            return None
+        if isinstance(item, ExtParam):
+            owners = (
+                other for other in self.siblings if item.model in (other.model.class_name, other.model.group)
+            )
+            owner = next(
+                (other for other in owners if other is not self and item.src in other.model.params), None
+            )
+            return owner._drawn(item.src, owner.model.params[item.src]) if owner is not None else None
+        positions = self.member.positions
+        ranges = self.model.system.ranges.get((self.model.class_name, name), {})
+        keys = np.array([ranges.get(position, "") for position in positions.tolist()])
+        value = None
+        if any(keys):
+            value = lift(parameter(name, np.where(keys == "", item.v[positions], 0)))
+            for key in sorted(set(keys) - {""}):
+                value += parameter("", item.pu_coeff[positions] * (keys == key)) * self.plant.input(
+                    "value", key
+                )
+        # ANDES has put a power on the system base with the middle of the rating's range.
+        is_power = name != "Sn" and name in self.model.params and item.get_property("power")
+        if is_power and "Sn" in self.model.params and (rating := self._drawn("Sn", self.model.Sn)):
+            value = (value or super().constant(name, item)) * rating / super().constant("Sn", self.model.Sn)
+        return value
 
     def widen(self, name: str, bound: Value) -> Value:
         """`bound`, moved out to the starting value of what it limits, if the case allows that."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stvs_sim.andes_adapter.dynamics import STEP, Injection, PlantDynamics, State
-from stvs_sim.codegen.program import SteadyCheck
+from stvs_sim.grid.families import SteadyCheck
 from stvs_sim.symbolic.algebra import Value, conj, cos, lift, sin, where
 from stvs_sim.symbolic.graph import ZERO, Node, Tape, parameter, substitute
 

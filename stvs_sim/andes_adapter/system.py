@@ -1,6 +1,7 @@
 """Loads grid records into an ANDES System, which knows our models and reads no ambient configuration."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import andes
 from andes.core import DataParam
 
 from stvs_sim.andes_adapter.install import install_models
+from stvs_sim.case.values import Range
 from stvs_sim.devices import MODELS
 from stvs_sim.grid.records import Grid, Record
 
@@ -28,9 +30,14 @@ def build_system(grid: Grid, devices: Mapping[str, Iterable[Record]] | None = No
     devices = grid.devices if devices is None else devices
     install_models(system, devices)
     kilovolts = {bus["idx"]: bus["Vn"] for bus in devices["Bus"]}
+    # By model and parameter: the key of the range at each position that has one. ANDES gets its middle.
+    system.ranges = defaultdict(dict)
     for name, records in devices.items():
-        for record in records:
+        for position, record in enumerate(records):
             known = {key: value for key, value in record.items() if key in system.models[name].params}
+            for key, value in known.items():
+                if isinstance(value, Range):
+                    system.ranges[name, key][position], known[key] = value.key, value.middle
             # ANDES's default bases would rescale what is already on the system's.
             if name == "Line":
                 known |= {
@@ -42,6 +49,12 @@ def build_system(grid: Grid, devices: Mapping[str, Iterable[Record]] | None = No
                 known |= {"Sn": grid.base_mva, "Vn": kilovolts[known["bus"]]}
             system.add(name, known)
     return system
+
+
+def bus_terms(model: Any) -> list[Any]:
+    """The variables through which a unit draws active and reactive power from its bus."""
+    terms = (each for each in model.algebs_ext.values() if each.model in ("Bus", "ACNode") and each.e_str)
+    return sorted(terms, key=lambda each: each.src)
 
 
 def link(system: Any) -> None:

@@ -2,12 +2,18 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from stvs_sim.case.values import Count, FractionRange, Interval, NonNegative, Positive
+from stvs_sim.case.values import Count, Fraction, FractionRange, Interval, NonNegative, Positive
 from stvs_sim.common.validation import Table
 
+BOLTED = 1e-4  # pu
+ZERO_SEQUENCE_RATIO = 1.0  # Z0 over Z2 at the fault: a solidly earthed grid
 _Clearing = Annotated[Positive, Field(le=5)]
+
+
+def _share_of_flag(given: Any) -> Any:
+    return float(given) if isinstance(given, bool) else given
 
 
 class Fault(Table):
@@ -16,8 +22,16 @@ class Fault(Table):
     location: FractionRange = (0.0, 0.8)
     duration: Interval[_Clearing] = (0.1, 0.1)  # s
     resistance: Interval[NonNegative] = (0.0, 0.0)  # pu on the system base
-    reactance: Interval[NonNegative] = (1e-4, 1e-4)
-    trip_line: StrictBool = False
+    reactance: Interval[NonNegative] = (BOLTED, BOLTED)
+    trip_line: Annotated[Fraction, BeforeValidator(_share_of_flag)] = 0.0  # share cleared by opening the line
+    single_phase: Annotated[Fraction, BeforeValidator(_share_of_flag)] = 0.0  # share
+    single_phase_duration: Interval[_Clearing] | None = None  # s; `duration` when omitted
+    zero_sequence_ratio: Interval[Positive] = (ZERO_SEQUENCE_RATIO, ZERO_SEQUENCE_RATIO)
+
+    @property
+    def longest(self) -> float:
+        """The longest clearing time, in s."""
+        return max(self.duration[1], ((self.single_phase and self.single_phase_duration) or self.duration)[1])
 
     @model_validator(mode="before")
     @classmethod

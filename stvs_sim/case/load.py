@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from stvs_sim.case.values import Fraction, FractionRange, Interval, NonNegative, Positive, merge
+from stvs_sim.case.values import Fraction, FractionRange, Interval, NonNegative, Positive, Ranged, merge
 from stvs_sim.common.validation import Table
 
 _Level = Annotated[Positive, Field(le=10)]
@@ -22,12 +22,12 @@ class Motor(Table):
     """A kind of three-phase induction motor. Impedances are in pu on its own rating."""
 
     share: NonNegative = 1.0  # weight among the motor kinds
-    rs: NonNegative = 0.031
-    xs: Positive = 0.10
-    xm: Positive = 3.2
-    rr: Positive = 0.018
-    xr: Positive = 0.18
-    inertia: Positive = 0.1  # s
+    rs: Ranged[NonNegative] = 0.031
+    xs: Ranged[Positive] = 0.10
+    xm: Ranged[Positive] = 3.2
+    rr: Ranged[Positive] = 0.018
+    xr: Ranged[Positive] = 0.18
+    inertia: Ranged[Positive] = 0.1  # s
     torque_exponent: Literal[0, 1, 2] = 2  # the load's torque goes with this power of speed
     load_factor: Annotated[Positive, Field(le=1.5)] = 0.9  # power drawn over rating
     trips: Annotated[tuple[Trip, ...], Field(max_length=2)] = ()

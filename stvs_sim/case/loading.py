@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from stvs_sim.case.contingency_lists import from_csv, from_tables
 from stvs_sim.case.grid import BUNDLED_FOLDER, BUNDLED_NETWORKS
 from stvs_sim.case.schema import Case
 from stvs_sim.case.values import merge
@@ -17,8 +18,9 @@ def load_case(source: str | PathLike[str], overrides: Iterable[str] = ()) -> Cas
     """Read a TOML case file or a bundled case's name. Each override is `dotted.key=TOML value`."""
     path = _find(source)
     given = _read(path)
-    for override in overrides:
-        given = merge(given, _anchor_paths(_parse_override(override), path.parent))
+    changes = [_parse_override(override) for override in overrides]
+    for change in sorted(changes, key=lambda change: "sweep" in change):  # a new list resets sweep.scenarios
+        given = _lay_over(given, change, path.parent, "--set")
     case = validate(Case, given, str(path))
     for file in case.grid.files:
         if not file.is_file():
@@ -41,7 +43,26 @@ def _read(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
         if "extends" in given
         else {}
     )
-    return merge(base, _anchor_paths({"name": path.stem} | given, path.parent))
+    text = path.read_text(encoding="utf-8-sig")
+    return _lay_over(base, {"name": path.stem} | given, path.parent, str(path), text)
+
+
+def _lay_over(
+    base: dict[str, Any], changes: dict[str, Any], folder: Path, source: str, text: str = ""
+) -> dict[str, Any]:
+    """`base` with the keys that `source` sets. Its paths count from `folder`, and `text` is its TOML."""
+    if changes.keys() & {"contingency", "contingencies"}:
+        listed = from_tables(changes.get("contingency", []), source, text)
+        if "contingencies" in changes:
+            listed += from_csv(_anchored(str(changes.pop("contingencies")), folder))
+        changes["contingency"] = listed
+        if listed and isinstance(base.get("sweep"), dict):
+            base["sweep"].pop("scenarios", None)  # that was the number for the other case's faults
+    return merge(base, _anchor_paths(changes, folder))
+
+
+def _anchored(name: str, folder: Path) -> Path:
+    return (folder / Path(name.replace("\\", "/")).expanduser()).resolve()
 
 
 def _find(source: str | PathLike[str], folder: Path = Path()) -> Path:
@@ -68,5 +89,5 @@ def _anchor_paths(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     for key in ("network", "dynamics") if isinstance(grid, dict) else ():
         name = given["grid"].get(key)
         if isinstance(name, str) and name not in BUNDLED_NETWORKS:
-            given["grid"][key] = str((folder / Path(name.replace("\\", "/")).expanduser()).resolve())
+            given["grid"][key] = str(_anchored(name, folder))
     return given

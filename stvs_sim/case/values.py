@@ -1,5 +1,6 @@
 """The kinds of number that a case file holds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
 
@@ -47,6 +48,11 @@ class Range:
 
 def ends(value: float | Range) -> tuple[float, float]:
     return (value.low, value.high) if isinstance(value, Range) else (value, value)
+
+
+def drawn(value: float | Range, values: Mapping[str, Any]) -> Any:
+    """A device value in each scenario, given the `values` that were drawn. A fixed one stays a number."""
+    return values.get(value.key, value.middle) if isinstance(value, Range) else value
 
 
 def _number_or_range(given: Any, check: Any) -> float | Range:

@@ -35,8 +35,8 @@ _LONGEST_INLINED = 60  # characters
 class Emitter:
     """Builds one family's module, and learns on the way which rows and constants each plant needs."""
 
-    def __init__(self, title: str, ports: list[Port], stored: list[Node]) -> None:
-        self.title, self.ports = title, ports
+    def __init__(self, title: str, ports: list[Port], connected: list[Node], stored: list[Node]) -> None:
+        self.title, self.ports, self.connected = title, ports, connected
         # A plant's rows hold the `stored` symbols, then the values that change only with the scenario.
         self.rows: dict[Node, int] = {node: row for row, node in enumerate(stored)}
         self.constants: dict[Node, int] = {}
@@ -49,7 +49,11 @@ class Emitter:
         uses = Counter(
             [*roots, *(arg for node in nodes if node.varies == Varies.IN_TIME for arg in node.args)]
         )
-        lines = [f"bus{port} = ports[{len(self.ports)} * plant + {port}]" for port in range(len(self.ports))]
+        # A plant's `ports` are the first rows of its buses, then the rows of its units' connected shares.
+        places = [f"bus{port}" for port in range(len(self.ports))] + [
+            f"{node.name}_row" for node in self.connected
+        ]
+        lines = [f"{name} = ports[{len(places)} * plant + {index}]" for index, name in enumerate(places)]
         text: dict[Node, str] = {}
         for node in nodes:
             expression = self._expression(node, text)
@@ -97,6 +101,7 @@ class Emitter:
 
     def _grid_row(self, node: Node) -> str:
         places = {STEP: str(layout.STEP), SECOND_STAGE: str(layout.SECOND_STAGE)}
+        places |= {node: f"{node.name}_row" for node in self.connected}
         for index, port in enumerate(self.ports):
             rows = {port.magnitude: layout.MAGNITUDE, port.cosine: layout.COSINE, port.sine: layout.SINE}
             places |= {symbol: f"bus{index} + {row}" for symbol, row in rows.items()}

@@ -172,7 +172,9 @@ def call_kernel(
 
 
 # For helpers that take or return lanes: Python cannot call them, and LLVM must inline them.
-helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, error_model="numpy")
+helper = njit(
+    no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, error_model="numpy", _nrt=False
+)
 
 _COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(9, -1, -1))
 _ARCTANGENT_SERIES = tuple((-1) ** k / (2 * k + 1) for k in range(8, -1, -1))

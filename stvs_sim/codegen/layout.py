@@ -2,8 +2,11 @@
 
 LANES = 16
 
+# `advance` takes half a step, `current` adds the currents that depend on the voltage, `observe` stores signals.
+KERNELS = ("advance", "current", "observe")
+
 # The first rows describe the step.
-STEP = 0  # s; 0 in a lane whose fault has not begun
+STEP = 0  # s; 0 in a lane that is switching, or at rest
 SECOND_STAGE = 1  # 0 in the first half of a step, 1 in the second
 HEADER_ROWS = 2
 

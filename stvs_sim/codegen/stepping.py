@@ -9,15 +9,23 @@ Each state x has a companion m, which equals x between steps. Both stages comput
     d = 2 (x - m),    x' = m + d + (1 - h J / 2)^-1 (g f(x) - d)
 
 with g = h in the first and h / 2 in the second. The first sets m halfway from x to x', and the second to x'.
+
+An angle, whose rate is linear in some speeds, has a known acceleration a. The first stage takes it to
+x + h f + h^2 a / 2, and the second adds h^2 / 12 times the change in a. With that weight, which is Numerov's,
+a swing keeps its frequency to fourth order, and so its phase through a long run.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from stvs_sim.andes_adapter.dynamics import STEP, Memory, State
 from stvs_sim.symbolic.algebra import Value, derivative, lift, where
-from stvs_sim.symbolic.graph import Node, Varies, substitute, symbol
+from stvs_sim.symbolic.graph import Node, Varies, substitute, symbol, symbols_in, walk
 
 SECOND_STAGE = symbol("second_stage")
+
+
+def companion_name(state: str) -> str:
+    return f"{state}_mid"
 
 
 def half_step(
@@ -27,7 +35,7 @@ def half_step(
     half = 0.5 * lift(STEP)
     gain = where(SECOND_STAGE, half, STEP)
     by_node = {state.node: state for state in states}
-    middle = {state.node: lift(symbol(f"{state.node.name}_mid")) for state in states}
+    middle = {state.node: lift(symbol(companion_name(state.node.name))) for state in states}
     moved = {node: 2 * (lift(node) - middle[node]) for node in by_node}
     drive = {node: gain * state.rate - moved[node] for node, state in by_node.items()}
 
@@ -38,6 +46,15 @@ def half_step(
     starts: dict[Node, Node] = {}
     corrected: dict[Node, Node] = {}
     for node, state in sorted(by_node.items(), key=lambda item: not item[1].stiff_with):
+        starts[node] = starts[middle[node].re] = state.start
+        if (acceleration := _acceleration(state, by_node, stiff)) is not None:
+            bend = lift(STEP) * STEP * acceleration
+            angle = where(SECOND_STAGE, middle[node] + bend / 12, middle[node] + gain * state.rate + bend / 2)
+            updates[node], updates[middle[node].re] = (
+                angle.re,
+                where(SECOND_STAGE, angle, angle - bend / 12).re,
+            )
+            continue
         if state.stiff_with:
             (other,) = set(state.stiff_with) - {node}
             first, second = state.stiff_with
@@ -50,7 +67,7 @@ def half_step(
         elif node in stiff:
             change = moved[node] + drive[node] / matrix(node, node)
         else:
-            # The first stage is a poor guess at a fast-turning pair, so its users take the second's.
+            # The first stage predicts a motor's flux poorly, so in the second its speed uses the corrected flux.
             change = gain * substitute([state.rate], corrected)[0]
         free = limited = middle[node] + change
         for bound, sign in state.limits:
@@ -63,8 +80,26 @@ def half_step(
         if state.stiff_with:
             corrected[node] = where(SECOND_STAGE, limited, node).re
         updates[middle[node].re] = where(SECOND_STAGE, limited, 0.5 * (free + node)).re
-        starts[node] = starts[middle[node].re] = state.start
     for memory in memories:
         updates[memory.node] = where((lift(STEP) <= 0) | SECOND_STAGE, memory.node, memory.update).re
         starts[memory.node] = memory.start
     return updates, starts
+
+
+def _acceleration(state: State, states: Mapping[Node, State], stiff: Collection[Node]) -> Value | None:
+    """The slope of the state's rate, if that is linear in other states that are neither stiff nor limited."""
+    speeds = [node for node in symbols_in(state.rate) if node.varies == Varies.IN_TIME]
+    if (
+        state.limits
+        or not speeds
+        or any(node.is_flag and node.varies == Varies.IN_TIME for node in walk([state.rate]))
+    ):
+        return None
+    if any(
+        node is state.node or node not in states or node in stiff or states[node].limits for node in speeds
+    ):
+        return None
+    slopes = [derivative(state.rate, node) for node in speeds]
+    if any(slope.varies == Varies.IN_TIME for slope in slopes):
+        return None
+    return sum((lift(slope) * states[node].rate for slope, node in zip(slopes, speeds, strict=True)), lift(0))

@@ -6,7 +6,7 @@ import os
 import pickle
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 # Numba notices a change to a cached function's own file, but not to the files that it calls into.
-_SHARED_SOURCES = ("codegen/lanes.py", "codegen/layout.py", "engines/compiled/sparse.py")
+_SHARED_SOURCES = ("codegen/lanes.py", "codegen/layout.py")
 
 
 def digest(*texts: str) -> str:
@@ -56,10 +56,18 @@ def remembered(key: str, compute: Callable[[], Result]) -> Result:
 
 
 def compile_cached(
-    function: Callable[..., Any], compiler: Callable[..., Any], signature: Any, title: str
+    function: Callable[..., Any],
+    compiler: Callable[..., Any],
+    signature: Any,
+    title: str,
+    calls: Iterable[Path] = (),
 ) -> Any:
-    """`function` compiled by `numba.njit` or `numba.cfunc`, from the cache if it is there and sound."""
-    code = folder() / "numba" / f"{function.__module__}.{function.__name__}"
+    """`function` compiled by `numba.njit` or `numba.cfunc`, from the cache if it is there and sound.
+
+    `calls` are the other source files that it takes code from.
+    """
+    version = digest(*(file.read_text(encoding="utf-8") for file in calls))
+    code = folder() / "numba" / f"{function.__module__}.{function.__name__}.{version}"
     with locked():
         users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(code)
         try:

@@ -19,7 +19,7 @@ class MotorLoad:
 
 @dataclass(frozen=True)
 class StudyGrid:
-    """A grid with everything on it. Its *units* are `grid.generators` and then `motors`."""
+    """A grid with everything on it. Its *units* are `grid.generators`, `motors`, and the rest of each load."""
 
     grid: Grid
     plant_names: list[str]  # of the case's renewables, which are the last of `grid.generators`
@@ -33,13 +33,23 @@ class StudyGrid:
 
     @property
     def unit_names(self) -> list[str]:
-        return [unit["name"] for unit in self.grid.generators] + [motor.name for motor in self.motors]
+        names = [unit["name"] for unit in self.grid.generators] + [motor.name for motor in self.motors]
+        return names + [load["name"] for load in self.grid["PQ"]]
+
+    @property
+    def unit_loads(self) -> list[int]:
+        """By unit: the position of the load that it is part of, or -1."""
+        motors = [motor.load for motor in self.motors]
+        return [-1] * len(self.grid.generators) + motors + list(range(len(self.grid["PQ"])))
 
 
 def compose(grid: Grid, case: Case) -> StudyGrid:
     grid = deepcopy(grid)
     plant_names = add_plants(grid, case)
-    return StudyGrid(grid, plant_names, _add_motors(grid, case))
+    motors = _add_motors(grid, case)
+    for unit, load in enumerate(grid["PQ"], start=len(grid.generators) + len(motors)):
+        _add(grid, "ImpedanceLoad", load["name"], bus=load["bus"], unit=unit)
+    return StudyGrid(grid, plant_names, motors)
 
 
 def _add(grid: Grid, model: str, name: str, /, **record: object) -> None:
@@ -68,7 +78,7 @@ def _add_motors(grid: Grid, case: Case) -> list[MotorLoad]:
 
 
 def _motor_record(motor: Motor) -> Record:
-    record = motor.model_dump(include={"rs", "xs", "xm", "rr", "xr"})
+    record = {key: getattr(motor, key) for key in ("rs", "xs", "xm", "rr", "xr")}
     record |= {"H": motor.inertia, f"c{motor.torque_exponent}": 1.0}
     for stage, trip in enumerate(motor.trips, start=1):
         record |= {f"Vtr{stage}": trip.voltage, f"Ttr{stage}": trip.delay, f"Ftr{stage}": trip.share}

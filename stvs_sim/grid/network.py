@@ -25,6 +25,19 @@ class Pattern(NamedTuple):
     targets: Indices
 
 
+class Faults(NamedTuple):
+    """Shunts to earth. Each is at `location` along `line` or, where that is -1, at `bus`."""
+
+    scenario: Indices
+    line: Indices
+    bus: Indices
+    location: NDArray[np.float64]
+    impedance: NDArray[np.complex128]  # pu
+
+    def take(self, chosen: NDArray[np.bool_]) -> "Faults":
+        return Faults._make(column[chosen] for column in self)
+
+
 class Network:
     def __init__(self, grid: Grid) -> None:
         self.position = {bus["idx"]: position for position, bus in enumerate(grid["Bus"])}
@@ -40,6 +53,7 @@ class Network:
 
         self.impedance = column("r") + 1j * column("x")
         series, ratio = 1 / self.impedance, column("tap") * np.exp(1j * column("phi"))
+        self.places = np.array(list(entry), dtype=np.int64)  # by entry: its row and column
         own = series + (column("g") + 1j * column("b")) / 2
         # A line's four entries: from-from, from-to, to-from, to-to.
         self.stamps = np.stack([own / abs(ratio) ** 2, -series / ratio.conj(), -series / ratio, own], axis=1)
@@ -58,25 +72,34 @@ class Network:
     def admittance(self, lines_out: NDArray[np.bool_]) -> NDArray[np.complex128]:
         """The entries for each scenario, given which of its lines are out: (scenario, entry)."""
         values = np.tile(self.intact, (len(lines_out), 1))
-        self.remove_lines(values, *np.nonzero(lines_out))
+        scenarios, lines = np.nonzero(lines_out)
+        np.subtract.at(values, (scenarios[:, None], self.entries[lines]), self.stamps[lines])
         return values
 
-    def remove_lines(self, values: NDArray[np.complex128], scenarios: Indices, lines: Indices) -> None:
-        np.subtract.at(values, (scenarios[:, None], self.entries[lines]), self.stamps[lines])
-
-    def apply_faults(
-        self, values: NDArray[np.complex128], line: Indices, bus: Indices, location: NDArray, fault: NDArray
-    ) -> None:
-        """Ground each scenario's `line` (or, where that is -1, its `bus`) through the impedance `fault`."""
-        at_bus, on_line = np.flatnonzero(line < 0), np.flatnonzero(line >= 0)
-        values[at_bus, bus[at_bus]] += 1 / fault[at_bus]
+    def apply_faults(self, values: NDArray[np.complex128], faults: Faults) -> None:
+        """Add `faults` to the entries of their scenarios."""
+        at_bus = faults.line < 0
+        np.add.at(values, (faults.scenario[at_bus], faults.bus[at_bus]), 1 / faults.impedance[at_bus])
+        scenario, line, _, location, fault = faults.take(~at_bus)
         # The fault point is the centre of a star of three impedances. Eliminating it keeps the pattern.
-        whole, fault = self.impedance[line[on_line]], fault[on_line]
-        near = location[on_line] * whole
+        whole = self.impedance[line]
+        near = location * whole
         far = whole - near
         star = np.stack([far + fault, -fault, -fault, near + fault], axis=1)
         change = star / (near * far + whole * fault)[:, None] - np.array([1, -1, -1, 1]) / whole[:, None]
-        np.add.at(values, (on_line[:, None], self.entries[line[on_line]]), change)
+        np.add.at(values, (scenario[:, None], self.entries[line]), change)
+
+    def impedance_seen(self, values: NDArray[np.complex128], line: int, bus: int, location: float) -> complex:
+        """The Thévenin impedance of one scenario's entries, at `bus` or at `location` along `line`."""
+        from scipy.sparse import csc_array, linalg  # slow to load, and only unbalanced faults need it
+
+        tap = np.zeros(self.size, dtype=complex)
+        if line < 0:
+            tap[bus], own = 1, 0j
+        else:
+            tap[self.ends[line]] = 1 - location, location
+            own = location * (1 - location) * self.impedance[line]
+        return complex(tap @ linalg.spsolve(csc_array((values, self.places.T)), tap) + own)
 
 
 def _eliminate(size: int, ends: Indices) -> tuple[Pattern, dict[tuple[int, int], int]]:

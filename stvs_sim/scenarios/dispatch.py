@@ -1,8 +1,6 @@
 """Each scenario's state before the fault: demand, redispatched generation and the power flow."""
 
 import logging
-from dataclasses import dataclass, fields
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,28 +8,14 @@ from numpy.typing import NDArray
 from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.compose import StudyGrid
 from stvs_sim.grid.network import Network
+from stvs_sim.grid.operating_points import OperatingPoints
 from stvs_sim.grid.powerflow import Schedule, Solution, solve_power_flow
 from stvs_sim.grid.records import UNLIMITED
-from stvs_sim.scenarios.sampling import Conditions
+from stvs_sim.scenarios.table import Conditions
 
 logger = logging.getLogger(__name__)
 
 LOWEST_VOLTAGE = 0.5  # pu; a solution below it is on the wrong side of the nose curve
-
-
-@dataclass
-class OperatingPoints:
-    """Arrays over scenarios, in pu on the system base. Units are generators and then motors."""
-
-    solved: NDArray[np.bool_]
-    magnitude: NDArray[np.float64]  # by bus
-    angle: NDArray[np.float64]  # rad
-    power: NDArray[np.complex128]  # by unit: generated, or drawn by a motor
-    online: NDArray[np.bool_]  # by unit
-    static_load: NDArray[np.complex128]  # by load: what is left of it as a constant impedance
-
-    def take(self, rows: NDArray) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
 class Dispatcher:
@@ -108,10 +92,12 @@ class Dispatcher:
         motor_power = demand.real[:, loads] * motor_share * [motor.weight for motor in self.motors]
         np.subtract.at(demand.T, loads, motor_power.T)
         # A unit that is out still gets a sound starting point, and the engines disconnect it.
-        units_power = np.hstack([np.where(online, generation, self.generation), renewable, motor_power])
+        units_power = np.hstack(
+            [np.where(online, generation, self.generation), renewable, motor_power, demand]
+        )
         all_online = np.ones(units_power.shape, dtype=bool)
         all_online[:, : online.shape[1]] = online
-        return OperatingPoints(solved, flow.magnitude, flow.angle, units_power, all_online, demand)
+        return OperatingPoints(solved, flow.magnitude, flow.angle, units_power, all_online, conditions.values)
 
     def _solve_flow(
         self, conditions: Conditions, generation: NDArray, share: NDArray, renewable: NDArray

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,69 +17,78 @@ from filelock import FileLock, Timeout
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from stvs_sim.case import Case
 from stvs_sim.common.errors import StvsError
 from stvs_sim.common.files import replacing
-from stvs_sim.dataset import CHUNK_SCENARIOS, assemble
-from stvs_sim.plan import Plan
-from stvs_sim.planning import make_plan
+from stvs_sim.dataset import CHUNK_SCENARIOS, VARIABLES, assemble
 from stvs_sim.sweeps import batch_file, storage
-from stvs_sim.sweeps.workers import Batch, Finish, run_batches
+from stvs_sim.sweeps.workers import Finish, Run, Span, run_batches
 
 if TYPE_CHECKING:
     import xarray as xr
 
 logger = logging.getLogger(__name__)
 
-BATCH_VALUES, MAX_BATCH = 6_000_000, 512  # recorded values; scenarios
+BATCH_BYTES, MAX_BATCH = 32_000_000, 512  # of results and states; scenarios
+LEAST_CHUNKS = 4  # in a batch, so that a lane whose run ends early has another to take up
 MAX_VALUES_IN_MEMORY = 2_000_000_000
 
 
-def simulate(
-    case: Case,
-    n: int | None = None,
-    seed: int | None = None,
-    engine: str = "compiled",
-    jobs: int | None = None,
-) -> xr.Dataset:
-    """Run `n` scenarios of `case` and return the dataset that `python -m stvs_sim.sweep` would write."""
-    return simulate_plan(make_plan(case.with_sweep(scenarios=n, seed=seed), engine), jobs)
+@dataclass(frozen=True)
+class Sweep:
+    """Scenarios to run, and what their dataset says beside them."""
+
+    run: Run
+    coords: dict[str, Any]
+    attrs: dict[str, Any]
+    values_per_run: int  # recorded
+    state_per_run: int | None  # the numbers that a run holds while it goes; None if runs go one at a time
+
+    @property
+    def total(self) -> int:
+        return len(self.coords["scenario"])
+
+    def batches(self, least: int = CHUNK_SCENARIOS) -> list[Span]:
+        size = least
+        if self.state_per_run:
+            fits = min(BATCH_BYTES // (2 * self.values_per_run + 8 * self.state_per_run), MAX_BATCH)
+            size = CHUNK_SCENARIOS * max(LEAST_CHUNKS, fits // CHUNK_SCENARIOS)
+        return [(first, min(size, self.total - first)) for first in range(0, self.total, size)]
 
 
-def simulate_plan(plan: Plan, jobs: int | None = None) -> xr.Dataset:
-    total = plan.model.case.sweep.scenarios
-    if total * plan.values_per_run > MAX_VALUES_IN_MEMORY:
+def collect(sweep: Sweep, jobs: int | None = None) -> xr.Dataset:
+    total = sweep.total
+    if total * sweep.values_per_run > MAX_VALUES_IN_MEMORY:
         raise StvsError(
-            f"{total:,} runs would take about {total * plan.values_per_run * 6 / 1e9:.0f} GB of memory. "
+            f"{total:,} runs would take about {total * sweep.values_per_run * 6 / 1e9:.0f} GB of memory. "
             "Write them to a file with `python -m stvs_sim.sweep`."
         )
-    batches = _batches(total, _batch_size(plan) if plan.engine == "compiled" else 1)
-    parts = dict(_with_progress(plan, batches, dict, jobs, None))
-    arrays = {
-        name: np.concatenate([parts[batch].pop(name) for batch in batches])
-        for name in list(parts[batches[0]])
-    }
-    return assemble(arrays, {"scenario": np.arange(total), **plan.coords}, plan.attrs)
+    arrays: dict[str, Any] = {}
+    for (first, count), part in _with_progress(sweep, sweep.batches(least=1), dict, jobs, None):
+        for name, values in part.items():
+            if name not in arrays:
+                kind = object if VARIABLES[name].dtype is str else VARIABLES[name].dtype
+                arrays[name] = np.empty((total, *values.shape[1:]), kind)
+            arrays[name][first : first + count] = values
+    return assemble(arrays, sweep.coords, sweep.attrs)
 
 
 def write_sweep(
-    case: Case,
+    prepare: Callable[[], Sweep],
     path: Path,
-    engine: str = "compiled",
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Sweep `case` into `path`. Finished batches wait in `path.parts`, so a repeated call resumes."""
+    """Run what `prepare` gives into `path`. Finished batches wait in `path.parts`, so a repeated call resumes."""
     with _exclusive(path):
         if path.is_dir() or (path.exists() and not overwrite):
             remedy = (
                 "name a file with --out" if path.is_dir() else "pass --overwrite, or choose another --out"
             )
             raise StvsError(f"{path} already exists: {remedy}.")
-        plan, total = make_plan(case, engine), case.sweep.scenarios
-        batches = _batches(total, _batch_size(plan))
-        folder = _open_parts(path, plan.attrs | {"batch": batches[0][1]})
+        sweep = prepare()
+        batches, total = sweep.batches(), sweep.total
+        folder = _open_parts(path, sweep.attrs | {"batch": batches[0][1]})
         files = {batch: folder / f"{batch[0]}.npz" for batch in batches}
         waiting = [batch for batch in batches if not batch_file.is_whole(files[batch])]
         if len(waiting) < len(batches):
@@ -89,13 +99,12 @@ def write_sweep(
         def finished() -> Iterator[tuple[int, Path]]:
             yield from ((batch[0], files[batch]) for batch in sorted(set(batches) - set(waiting)))
             pack = partial(batch_file.pack, total=total)
-            for batch, packed in _with_progress(plan, waiting, pack, jobs, scheduler):
+            for batch, packed in _with_progress(sweep, waiting, pack, jobs, scheduler):
                 files[batch].write_bytes(packed)  # one cut short fails its checksums, and is run again
                 yield batch[0], files[batch]
 
         try:
-            coords = {"scenario": np.arange(total), **plan.coords}
-            storage.write_dataset(path, folder, finished(), coords, plan.attrs)
+            storage.write_dataset(path, folder, finished(), sweep.coords, sweep.attrs)
         except (OSError, KeyboardInterrupt):
             logger.warning(
                 "The finished batches are kept in %s. Run the same command again to resume.", folder
@@ -104,25 +113,18 @@ def write_sweep(
         shutil.rmtree(folder)
 
 
-def _batch_size(plan: Plan) -> int:
-    fits = min(BATCH_VALUES // plan.values_per_run, MAX_BATCH) if plan.engine == "compiled" else 0
-    return CHUNK_SCENARIOS * max(1, fits // CHUNK_SCENARIOS)
-
-
-def _batches(total: int, size: int) -> list[Batch]:
-    return [(first, min(size, total - first)) for first in range(0, total, size)]
-
-
 def _with_progress(
-    plan: Plan, batches: list[Batch], finish: Finish, jobs: int | None, scheduler: str | None
-) -> Iterator[tuple[Batch, Any]]:
-    total, console = plan.model.case.sweep.scenarios, Console(stderr=True)
+    sweep: Sweep, batches: list[Span], finish: Finish, jobs: int | None, scheduler: str | None
+) -> Iterator[tuple[Span, Any]]:
+    total, console = sweep.total, Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task(
             "Simulating", total=total, completed=total - sum(count for _, count in batches)
         )
-        for batch, result in run_batches(plan, batches, finish, jobs, scheduler):
+        for batch, result in run_batches(
+            sweep.run, batches, finish, jobs, scheduler, bool(sweep.state_per_run)
+        ):
             yield batch, result
             progress.advance(bar, batch[1])
 

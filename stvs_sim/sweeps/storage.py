@@ -66,7 +66,8 @@ def _create(path: Path, names: Iterable[str], coords: Mapping[str, Any], attrs: 
         file.setncatts({"format_version": FORMAT_VERSION, **attrs})
         for name, values in coords.items():
             field = COORDINATES[name]
-            file.createDimension(name, len(values))
+            if field.dims == (name,):
+                file.createDimension(name, len(values))
             variable: Any = file.createVariable(name, field.dtype, field.dims)
             variable.setncatts(field.attrs)
             variable[:] = np.asarray(values, dtype=object if field.dtype is str else field.dtype)

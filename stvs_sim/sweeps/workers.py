@@ -15,11 +15,11 @@ from cloudpickle import dumps, loads
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from stvs_sim.common.errors import StvsError
-from stvs_sim.plan import Plan
 
 logger = logging.getLogger(__name__)
 
-Batch = tuple[int, int]  # first scenario, count
+Span = tuple[int, int]  # first scenario, count
+Run = Callable[..., dict]  # (first, count, crashed=False) -> the arrays of those scenarios
 Finish = Callable[[dict], Any]  # what a worker makes of a batch's arrays
 # The kernels release the interpreter's lock. So a sweep of some seconds runs on threads, and spares the second
 # that processes take to start. A longer one gets processes, which scale further and can die alone.
@@ -30,34 +30,28 @@ RESTARTS = 2  # with no batch finishing in between, before suspecting the batche
 
 
 def run_batches(
-    plan: Plan, batches: list[Batch], finish: Finish, jobs: int | None, scheduler: str | None = None
-) -> Iterator[tuple[Batch, Any]]:
+    run: Run,
+    batches: list[Span],
+    finish: Finish,
+    jobs: int | None,
+    scheduler: str | None = None,
+    on_threads: bool = True,
+) -> Iterator[tuple[Span, Any]]:
     """Yield each batch with its result, in any order. `jobs` is by default one for each core."""
     if jobs is not None and jobs < 1:
         raise StvsError(f"--jobs is {jobs}, and must be at least 1.")
     if scheduler is not None:
-        return _on_cluster(plan, batches, finish, scheduler)
+        return _on_cluster(run, batches, finish, scheduler)
     jobs = min(jobs or cpu_count(), len(batches))
     if jobs <= 1:
-        return (_work_on(plan, batch, finish) for batch in batches)
-    if plan.engine == "compiled" and len(batches) <= MOST_ON_THREADS:
+        return (_work_on(run, batch, finish) for batch in batches)
+    if on_threads and len(batches) <= MOST_ON_THREADS:
         threads = Parallel(jobs, backend="threading", return_as="generator_unordered")
-        return threads(delayed(_work_on)(plan, batch, finish) for batch in batches)
-    return _on_workers(plan, batches, finish, jobs)
+        return threads(delayed(_work_on)(run, batch, finish) for batch in batches)
+    return _on_workers(run, batches, finish, jobs)
 
 
-def _run_what_can_run(plan: Plan, first: int, count: int) -> dict:
-    """Run a batch. A scenario that raises an error gets a status, and the others are kept."""
-    try:
-        return plan.run(first, count)
-    except (ArithmeticError, ValueError) as error:
-        if count == 1:
-            logger.warning("warning: scenario %d crashed: %r", first, error)
-            return plan.run(first, 1, crashed=True)
-    return _join([_run_what_can_run(plan, *half) for half in _halves((first, count))])
-
-
-def _halves(batch: Batch) -> list[Batch]:
+def _halves(batch: Span) -> list[Span]:
     first, count = batch
     return [(first, count // 2), (first + count // 2, count - count // 2)]
 
@@ -67,16 +61,16 @@ def _join(parts: list[dict]) -> dict:
 
 
 @lru_cache(maxsize=2)
-def _unpickled(plan: bytes) -> Plan:
-    return loads(plan)
+def _unpickled(run: bytes) -> Run:
+    return loads(run)
 
 
-def _work(plan: bytes, batch: Batch, finish: Finish) -> tuple[Batch, Any]:
-    return _work_on(_unpickled(plan), batch, finish)
+def _work(run: bytes, batch: Span, finish: Finish) -> tuple[Span, Any]:
+    return _work_on(_unpickled(run), batch, finish)
 
 
-def _work_on(plan: Plan, batch: Batch, finish: Finish) -> tuple[Batch, Any]:
-    return batch, finish(_run_what_can_run(plan, *batch))
+def _work_on(run: Run, batch: Span, finish: Finish) -> tuple[Span, Any]:
+    return batch, finish(run(*batch))
 
 
 def _exit_with(parent: int) -> None:
@@ -90,10 +84,10 @@ def _exit_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_workers(plan: Plan, batches: list[Batch], finish: Finish, jobs: int) -> Iterator[tuple[Batch, Any]]:
-    pickled = dumps(plan)
+def _on_workers(run: Run, batches: list[Span], finish: Finish, jobs: int) -> Iterator[tuple[Span, Any]]:
+    pickled = dumps(run)
 
-    def attempt(some: list[Batch], then: Finish) -> Iterator[tuple[Batch, Any]]:
+    def attempt(some: list[Span], then: Finish) -> Iterator[tuple[Span, Any]]:
         # loky starts fresh interpreters, so a parent that has loaded TensorFlow cannot hang them.
         with parallel_config(
             "loky", inner_max_num_threads=1, initializer=_exit_with, initargs=(os.getpid(),)
@@ -116,27 +110,23 @@ def _on_workers(plan: Plan, batches: list[Batch], finish: Finish, jobs: int) -> 
                 yield (
                     suspect,
                     finish(
-                        _isolate(
-                            plan, suspect, lambda part: dict(attempt([part], dict))[part], BrokenExecutor
-                        )
+                        _isolate(run, suspect, lambda part: dict(attempt([part], dict))[part], BrokenExecutor)
                     ),
                 )
 
 
-def _isolate(plan: Plan, batch: Batch, run: Callable[[Batch], dict], death: type[Exception]) -> dict:
+def _isolate(run: Run, batch: Span, elsewhere: Callable[[Span], dict], death: type[Exception]) -> dict:
     """Halve a batch that kills its worker until the scenario that does so stands alone."""
     try:
-        return run(batch)
+        return elsewhere(batch)
     except death:
         if batch[1] == 1:
             logger.warning("warning: scenario %d kills its worker, and gets the status 'crashed'.", batch[0])
-            return plan.run(*batch, crashed=True)
-    return _join([_isolate(plan, half, run, death) for half in _halves(batch)])
+            return run(*batch, crashed=True)
+    return _join([_isolate(run, half, elsewhere, death) for half in _halves(batch)])
 
 
-def _on_cluster(
-    plan: Plan, batches: list[Batch], finish: Finish, address: str
-) -> Iterator[tuple[Batch, Any]]:
+def _on_cluster(run: Run, batches: list[Span], finish: Finish, address: str) -> Iterator[tuple[Span, Any]]:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
@@ -150,13 +140,13 @@ def _on_cluster(
 
     with client:
         # Computed and not scattered, so that the scheduler can make it again if its worker dies.
-        pickled = client.submit(bytes, dumps(plan))
+        pickled = client.submit(bytes, dumps(run))
 
-        def submit(batch: Batch, then: Finish) -> Any:
+        def submit(batch: Span, then: Finish) -> Any:
             return client.submit(_work, pickled, batch, then, pure=False)
 
         waiting, done = batches[::-1], as_completed(loop=client.loop)
-        running: dict[Any, Batch] = {}
+        running: dict[Any, Span] = {}
         while waiting or running:
             # Keep few batches in flight: their results wait in the workers' memory.
             threads = sum(client.nthreads().values())
@@ -170,6 +160,6 @@ def _on_cluster(
                 result = future.result()[1]
             except KilledWorker:
                 result = finish(
-                    _isolate(plan, batch, lambda part: submit(part, dict).result()[1], KilledWorker)
+                    _isolate(run, batch, lambda part: submit(part, dict).result()[1], KilledWorker)
                 )
             yield batch, result

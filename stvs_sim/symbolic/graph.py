@@ -229,11 +229,14 @@ class Tape:
             (node.op, [position[arg] for arg in node.args], node.name, node.value) for node in position
         ]
 
-    def __call__(self, inputs: Mapping[str, Any]) -> list[Any]:
+    def __call__(self, inputs: Mapping[str, Any], plants: Any = slice(None)) -> list[Any]:
+        """`inputs` are those of all plants, or of the positions `plants`."""
         values: list[Any] = []
         with np.errstate(all="ignore"):
             for op, args, name, value in self._steps:
                 if args:
                     value = OPERATIONS[op](*[values[arg] for arg in args])
+                elif op == "parameter" and len(value) > 1:
+                    value = value[plants]
                 values.append(inputs[name] if op == "symbol" else value)
         return [values[output] for output in self._outputs]

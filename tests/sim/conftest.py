@@ -1,33 +1,30 @@
 from functools import cache
 
-import numpy as np
 import pytest
 
-from stvs_sim.case import load_case
-from stvs_sim.dataset import assemble
-from stvs_sim.planning import make_plan
+from stvs_sim import Simulator, load_case
 from stvs_sim.readers import read_grid
 
 
 @pytest.fixture(scope="session")
-def plan_for():
-    """`plan_for("ieee9", "key=value", ...)`: a bundled case's plan, at a fixed step unless one is given."""
+def simulator_for():
+    """`simulator_for("ieee9", "key=value", ...)`: that of a bundled case, with no pilot runs."""
     grids = cache(read_grid)
 
     @cache
-    def plan(name, *overrides):
-        case = load_case(name, ["sweep.step=0.01", *overrides])
-        return make_plan(case, grid=grids(load_case(name).grid))
+    def simulator(name, *overrides):
+        case = load_case(name, ["sweep.step=0.04", *overrides])
+        return Simulator(case, grid=grids(load_case(name).grid))
 
-    return plan
+    return simulator
 
 
 @pytest.fixture(scope="session")
 def run():
-    """`run(plan, count, first=0)`: those scenarios as a dataset."""
+    """`run(simulator, count, first=0)`: those scenarios of its case, as a dataset."""
 
-    def dataset(plan, count, first=0):
-        coords = {"scenario": np.arange(first, first + count), **plan.coords}
-        return assemble(plan.run(first, count), coords, plan.attrs)
+    def dataset(simulator, count, first=0):
+        runs = simulator.start(simulator.sampler.draw(first, count)).advance().dataset()
+        return runs.assign_coords(scenario=runs.scenario + first)
 
     return dataset

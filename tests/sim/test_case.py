@@ -2,11 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stvs_sim import StvsError, load_case
+from stvs_sim import Simulator, StvsError, load_case
 from stvs_sim.case import Case
 from stvs_sim.case.grid import BUNDLED_FOLDER
 from stvs_sim.common.validation import validate
-from stvs_sim.planning import make_plan
 
 
 @pytest.fixture
@@ -89,11 +88,11 @@ def test_a_mistake_in_the_file_is_named(case_from, content, message):
     ("override", "message"),
     [
         ("load.level=[2.5, 3]", "100% of scenarios have no power flow.*Narrow load.level"),
-        ("grid.outages=['line 1-4']", "without line 1-4, the grid splits"),
+        ("grid.outages=['line 1-4']", "without transformer 1-4, the grid splits"),
         ("grid.outages=['generator 1', 'generator 2']", "no power flow.* with generator 1; generator 2 out"),
         ("grid.outages=['line 5-8']", "no 'line 5-8' in service. Did you mean"),
         ("grid.random_outages=4", "has no 4 outages"),
-        ("fault.lines=['1-4']", "line 1-4 is a transformer"),
+        ("fault.lines=['1-4']", "transformer 1-4 is no line"),
         ("fault.buses=[10]", "no bus 10"),
         ("renewables=[{kind='pv', bus=99, mva=1}]", "no bus 99 for the pv plant"),
         ("load.motors.pump.xr=0.6", "InductionMotor pump 5: these data give no steady state"),
@@ -104,7 +103,7 @@ def test_a_mistake_in_the_file_is_named(case_from, content, message):
 )
 def test_a_case_that_does_not_fit_its_grid_is_refused_by_name(override, message):
     with pytest.raises(StvsError, match=message):
-        make_plan(load_case("ieee9", [override]))
+        Simulator(load_case("ieee9", [override]))
 
 
 VALUES = st.recursive(

@@ -77,8 +77,8 @@ def test_lane_trigonometry_matches_numpy():
     np.testing.assert_allclose(results, [np.sin(x), np.cos(x), np.arctan2(y, x)], rtol=0, atol=1e-12)
 
 
-def test_no_name_from_a_case_reaches_kernel_source(plan_for):
+def test_no_name_from_a_case_reaches_kernel_source(simulator_for):
     hostile = "load.motors.'\"; import os #'.share=0.5"
-    plan = plan_for("ieee9", hostile)
-    assert any("import os" in name for name in plan.model.study.unit_names)
-    assert not any("import os" in program.source for program in plan.model.programs)
+    simulator = simulator_for("ieee9", hostile)
+    assert any("import os" in name for name in simulator.model.study.unit_names)
+    assert not any("import os" in program.source for program in simulator.programs)

@@ -10,12 +10,12 @@ import pytest
 import yaml
 from andes.core.discrete import Limiter
 
+from stvs_sim import Simulator
+from stvs_sim.andes_adapter.solver import Solver
 from stvs_sim.case import Case
 from stvs_sim.common.errors import StvsError
 from stvs_sim.devices.registry import dyr_models
-from stvs_sim.engines.reference import engine as reference
 from stvs_sim.grid.records import Grid
-from stvs_sim.planning import make_plan
 
 SATURATION = {"E1": 2.3, "SE1": 0.1, "E2": 3.1, "SE2": 0.3}
 TIGHT = {"VRMAX": 3.5, "VRMIN": -1.0}
@@ -106,21 +106,21 @@ def case_with(**tables):
 @pytest.fixture
 def limiters_hit(monkeypatch):
     """The limiters that ANDES found at a limit after the start, by model."""
-    hit, record = defaultdict(set), reference._Run._record
+    hit, record = defaultdict(set), Solver.rotor_spread
 
-    def watching(self, sample):
+    def watching(self):
         for name, model in self.system.exist.tds.items():
             for label, limiter in model.discrete.items():
-                if isinstance(limiter, Limiter) and not limiter.zi.all() and self.system.dae.t > 0:
+                if isinstance(limiter, Limiter) and not limiter.zi.all() and self.system.dae.t > 1e-5:
                     hit[name].add(label)
-        record(self, sample)
+        return record(self)
 
-    monkeypatch.setattr(reference._Run, "_record", watching)
+    monkeypatch.setattr(Solver, "rotor_spread", watching)
     return hit
 
 
-def assert_engines_agree(run, plan, tolerance=0.002):
-    ours, theirs = run(plan, 1), run(plan.with_engine("andes"), 1)
+def assert_engines_agree(run, simulator, tolerance=0.002):
+    ours, theirs = run(simulator, 1), run(simulator.with_engine("andes"), 1)
     assert (ours.status.item(), theirs.status.item()) == (0, 0)
     assert float(ours.voltage.min()) < 0.6
     for name, allowed in {
@@ -135,7 +135,7 @@ def assert_engines_agree(run, plan, tolerance=0.002):
 @pytest.mark.parametrize("name", PLANTS)
 def test_plant_matches_andes_through_its_limits(name, run, limiters_hit):
     plant = PLANTS[name]
-    assert_engines_agree(run, make_plan(case_with(), grid=grid_with(plant)))
+    assert_engines_agree(run, Simulator(case_with(), grid=grid_with(plant)))
     without_limits = {"GENCLS", "GENROU", "IEEEVC"}
     assert set(plant) - without_limits <= set(limiters_hit)
 
@@ -165,7 +165,7 @@ def test_every_model_of_the_dyr_table_is_covered():
 )
 def test_load_matches_andes_through_its_limits(load, limiters, run, limiters_hit):
     case = case_with(load={"level": 1.0, "motor_share": 0.6} | load)
-    assert_engines_agree(run, make_plan(case, grid=grid_with(PLANTS["SEXS"])), 0.003)
+    assert_engines_agree(run, Simulator(case, grid=grid_with(PLANTS["SEXS"])), 0.003)
     assert limiters <= limiters_hit["InductionMotor"] | limiters_hit["AirConditioner"]
 
 
@@ -174,10 +174,10 @@ def test_a_limit_that_the_start_breaks_is_named_and_can_be_relaxed(run):
     with pytest.raises(
         StvsError, match=r'(?s)SEXS plant needs vout = \d\.\d+, above its limit EMAX = 1\n.*\["SEXS"\]'
     ):
-        make_plan(case_with(), grid=grid)
-    plan = make_plan(case_with(grid={"relax_limits": ["SEXS"]}), grid=grid)
-    assert "SEXS" in plan.attrs["consents"]
-    assert_engines_agree(run, plan)
+        Simulator(case_with(), grid=grid)
+    simulator = Simulator(case_with(grid={"relax_limits": ["SEXS"]}), grid=grid)
+    assert "SEXS" in simulator.attrs["consents"]
+    assert_engines_agree(run, simulator)
 
 
 def test_the_pilot_gives_a_stiff_grid_a_smaller_step(run):
@@ -187,7 +187,7 @@ def test_the_pilot_gives_a_stiff_grid_a_smaller_step(run):
         | {"IEEET1": {"KA": 400, "TA": 0.02, "TE": 0.02, "KF": 0.1, "TF": 0.5, "VRMAX": 50, "VRMIN": -50}}
     )
     sweep = {"duration": 1.5, "record": []}
-    piloted = make_plan(case_with(sweep=sweep), grid=grid)
+    piloted = Simulator(case_with(sweep=sweep), grid=grid)
     exact, careless = (run(piloted.with_engine("compiled", step), 1).voltage for step in (2e-4, 0.01))
     assert piloted.step < 0.01
     assert abs(run(piloted, 1).voltage - exact).max() < 0.003 < abs(careless - exact).max()
@@ -197,4 +197,4 @@ def test_a_model_with_no_kernel_form_is_refused_by_name():
     grid = grid_with(MACHINE)
     grid.devices["Motor3"] = [{"idx": "m", "bus": 3}]
     with pytest.raises(StvsError, match="Motor3"):
-        make_plan(case_with(), grid=grid)
+        Simulator(case_with(), grid=grid)

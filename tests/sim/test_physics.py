@@ -12,6 +12,7 @@ from scipy.stats import spearmanr
 from stvs_sim.case.load import DEFAULT_MOTORS
 from stvs_sim.dataset import Status
 from stvs_sim.engines.compiled import engine as compiled
+from stvs_sim.grid.network import Faults
 
 NO_FAULT = "fault.reactance=1e9"
 
@@ -24,11 +25,11 @@ def dense(network, values):
 
 
 @pytest.mark.parametrize("outage", ["", "line 16-17", "generator 38"])
-def test_power_flow_matches_pandapower(plan_for, outage):
-    plan = plan_for("ne39", f"grid.outages={[outage] if outage else []}")
-    grid, scenarios = plan.model.study.grid, plan.sampler.draw(0, 3)
-    points = plan.dispatcher.solve(scenarios)
-    buses = np.array(list(plan.model.network.position)) - 1
+def test_power_flow_matches_pandapower(simulator_for, outage):
+    simulator = simulator_for("ne39", f"grid.outages={[outage] if outage else []}")
+    grid, scenarios = simulator.model.study.grid, simulator.sampler.draw(0, 3)
+    points = simulator.dispatcher.solve(scenarios)
+    buses = np.array(list(simulator.model.network.position)) - 1
     for row in range(3):
         net = pandapower.networks.case39()
         levels = {
@@ -40,7 +41,7 @@ def test_power_flow_matches_pandapower(plan_for, outage):
         )
         net.gen["in_service"] = (net.gen.bus != 37) | (outage != "generator 38")
         for unit, power in zip(grid.generators, points.power[row] * 100, strict=False):
-            if unit["name"] in plan.model.study.plant_names:
+            if unit["name"] in simulator.model.study.plant_names:
                 pandapower.create_sgen(net, unit["bus"] - 1, power.real)
             net.gen.loc[net.gen.bus == unit["bus"] - 1, "p_mw"] = power.real
         pandapower.runpp(net, numba=False, tolerance_mva=1e-8, enforce_q_lims=True)
@@ -51,19 +52,19 @@ def test_power_flow_matches_pandapower(plan_for, outage):
         assert points.power[row, 0] * 100 == pytest.approx(slack.p_mw + 1j * slack.q_mvar, abs=1e-3)
 
 
-def test_generators_share_the_change_in_demand_within_their_limits(plan_for):
-    plan = plan_for("ne39")
-    dispatcher = plan.dispatcher
-    output = dispatcher.solve(plan.sampler.draw(0, 500)).power.real[:, :10]
+def test_generators_share_the_change_in_demand_within_their_limits(simulator_for):
+    simulator = simulator_for("ne39")
+    dispatcher = simulator.dispatcher
+    output = dispatcher.solve(simulator.sampler.draw(0, 500)).power.real[:, :10]
     assert (output >= dispatcher.lowest - 1e-3).all() and (output <= dispatcher.highest + 1e-3).all()
     assert spearmanr(output).statistic.min() > 0.99
 
 
 @given(line=st.integers(0, 8), location=st.floats(0.01, 0.99), resistance=st.floats(0, 1))
-def test_a_line_fault_equals_a_grounded_extra_bus(plan_for, line, location, resistance):
-    network, fault = plan_for("ieee9").model.network, resistance + 1e-4j
+def test_a_line_fault_equals_a_grounded_extra_bus(simulator_for, line, location, resistance):
+    network, fault = simulator_for("ieee9").model.network, resistance + 1e-4j
     values = network.intact[None].copy()
-    network.apply_faults(values, np.array([line]), np.array([0]), np.array([location]), np.array([fault]))
+    network.apply_faults(values, Faults._make(np.array([each]) for each in (0, line, 0, location, fault)))
     split = np.pad(dense(network, network.intact), (0, 1))
     (a, b), whole = network.ends[line], network.impedance[line]
     for ends, admittance in (
@@ -85,11 +86,13 @@ def circuit(motor, slip):
     return admittance, abs(admittance * behind_stator / rotor) ** 2 * motor.rr / slip
 
 
-def test_motors_follow_their_equivalent_circuit_from_running_to_standstill(plan_for, run):
+def test_motors_follow_their_equivalent_circuit_from_running_to_standstill(simulator_for, run):
     trips = [f"load.motors.{kind}.trips=[]" for kind in DEFAULT_MOTORS]
     record = 'sweep.record=["motor_slip", "rotor_speed", "bus_angle"]'
-    plan = plan_for("ieee9", *trips, record, "sweep.duration=40", "load.motor_share=0.5", "fault.buses=[5]")
-    runs = run(plan, 1).isel(scenario=0)
+    simulator = simulator_for(
+        "ieee9", *trips, record, "sweep.duration=40", "load.motor_share=0.5", "fault.buses=[5]"
+    )
+    runs = run(simulator, 1).isel(scenario=0)
     first, last = runs.isel(time=0), runs.isel(time=-1)
     assert runs.motor_slip.max() == 1  # it stalls, and does not turn backwards
     for name in runs.motor.values:
@@ -106,16 +109,17 @@ def test_motors_follow_their_equivalent_circuit_from_running_to_standstill(plan_
 
 
 @pytest.mark.parametrize("name", ["ieee9", "ne39", "ieee9_air_conditioners"])
-def test_nothing_drifts_without_a_fault(plan_for, run, name):
-    runs = run(plan_for(name, NO_FAULT, "sweep.duration=10"), 32)
+def test_nothing_drifts_without_a_fault(simulator_for, run, name):
+    runs = run(simulator_for(name, NO_FAULT, "sweep.duration=10"), 32)
     assert (runs.status == Status.VALID).all()
     assert abs(runs.voltage - runs.prefault_voltage).max() < 0.6e-4  # half of the stored resolution
 
 
-def test_the_error_falls_with_the_square_of_the_step(plan_for, run, monkeypatch):
-    monkeypatch.setattr(compiled, "TOLERANCE", 1e-9)
+def test_the_error_falls_with_the_square_of_the_step(simulator_for, run, monkeypatch):
+    monkeypatch.setattr(compiled, "NETWORK_ERROR", 1e-9)
+    monkeypatch.setattr(compiled, "STEP_RANGE", 1)
     # A mild fault, in which no limiter or relay breaks the smoothness.
-    plan = plan_for(
+    simulator = simulator_for(
         "ieee9",
         'sweep.record=["bus_angle"]',
         "fault.reactance=0.7",
@@ -123,53 +127,55 @@ def test_the_error_falls_with_the_square_of_the_step(plan_for, run, monkeypatch)
         "load.motor_share=0.4",
     )
     exact, *angles = (
-        run(plan.with_engine("compiled", step), 8).bus_angle for step in (2e-4, 0.01, 0.005, 0.0025)
+        run(simulator.with_engine("compiled", step), 8).bus_angle for step in (2e-4, 0.01, 0.005, 0.0025)
     )
     errors = np.array([float(abs(angle - exact).mean()) for angle in angles])
     np.testing.assert_allclose(np.log2(errors[:-1] / errors[1:]), 2, atol=0.25)
 
 
 @pytest.mark.parametrize("engine", ["compiled", "andes"])
-def test_no_bus_sticks_at_zero_after_a_bolted_fault(plan_for, run, engine):
-    plan = plan_for("ne39", "load.motor_share=0", "fault.buses=[19]", "sweep.duration=0.05")
-    voltage = run(plan.with_engine(engine), 1).voltage.sel(bus=19)
+def test_no_bus_sticks_at_zero_after_a_bolted_fault(simulator_for, run, engine):
+    simulator = simulator_for("ne39", "load.motor_share=0", "fault.buses=[19]", "sweep.duration=0.05")
+    voltage = run(simulator.with_engine(engine), 1).voltage.sel(bus=19)
     assert voltage.sel(time=-0.05) < 0.02
     assert voltage.sel(time=slice(0, None)).min() > 0.7
 
 
 @pytest.mark.parametrize("name", ["ieee9", "ne39"])
-def test_a_sweep_is_valid_and_no_voltage_is_falsely_zero(plan_for, run, name):
-    runs = run(plan_for(name), 400)
+def test_a_sweep_is_valid_and_no_voltage_is_falsely_zero(simulator_for, run, name):
+    runs = run(simulator_for(name), 400)
     assert (runs.status == Status.VALID).mean() >= 0.995
     assert runs.voltage.sel(time=slice(0, 0.1)).min() > 0.2
 
 
 @pytest.mark.parametrize("engine", ["compiled", "andes"])
-def test_converters_ride_through_a_long_fault_at_their_bus_within_their_limit(plan_for, run, engine):
+def test_converters_ride_through_a_long_fault_at_their_bus_within_their_limit(simulator_for, run, engine):
     overrides = (
         "fault.buses=[8]",
         "fault.duration=0.3",
         "sweep.duration=0.1",
         'sweep.record=["converter_current"]',
     )
-    runs = run(plan_for("ieee9", *overrides).with_engine(engine), 1)
+    runs = run(simulator_for("ieee9", *overrides).with_engine(engine), 1)
     assert runs.status.item() == Status.VALID
     assert runs.converter_current.max() < 1.12
     assert runs.converter_current.sel(time=-0.02).min() > 1.05  # full reactive support
 
 
-def test_a_run_that_loses_synchronism_ends_but_not_before_half_a_second(plan_for, run):
-    runs = run(plan_for("ne39", "fault.duration=0.4"), 16)
+def test_a_run_that_loses_synchronism_ends_but_not_before_half_a_second(simulator_for, run):
+    runs = run(simulator_for("ne39", "fault.duration=0.4"), 16)
     lost = runs.voltage[runs.lost_synchronism.values]
     assert len(lost) > 8
     assert lost.sel(time=slice(None, 0.5)).notnull().all()
     assert lost.isel(time=-1).isnull().all()
 
 
-def test_air_conditioners_hold_the_voltage_down_until_heat_trips_them(plan_for, run):
+def test_air_conditioners_hold_the_voltage_down_until_heat_trips_them(simulator_for, run):
     overrides = ("fault.buses=[5]", "load.motor_share=0.6", "load.level=1")
-    voltage = run(plan_for("ieee9_air_conditioners", *overrides), 1).voltage.sel(bus=5).squeeze()
-    unprotected = plan_for("ieee9_air_conditioners", *overrides, "load.air_conditioner.thermal_constant=1e6")
+    voltage = run(simulator_for("ieee9_air_conditioners", *overrides), 1).voltage.sel(bus=5).squeeze()
+    unprotected = simulator_for(
+        "ieee9_air_conditioners", *overrides, "load.air_conditioner.thermal_constant=1e6"
+    )
     assert voltage.sel(time=slice(0.5, 3)).max() < 0.9
     assert voltage.sel(time=30) > 0.97 > run(unprotected, 1).voltage.sel(bus=5, time=30) + 0.03
 
@@ -182,15 +188,15 @@ def test_air_conditioners_hold_the_voltage_down_until_heat_trips_them(plan_for, 
         ("ieee9_operations", ("grid.random_outages=1", "fault.trip_line=true", "fault.resistance=[0, 0.02]")),
     ],
 )
-def test_the_engines_agree(plan_for, run, name, overrides):
-    plan = plan_for(name, "sweep.duration=0.35", *overrides)
-    ours, theirs = run(plan, 3), run(plan.with_engine("andes"), 3)
+def test_the_engines_agree(simulator_for, run, name, overrides):
+    simulator = simulator_for(name, "sweep.duration=0.35", *overrides)
+    ours, theirs = run(simulator, 3), run(simulator.with_engine("andes"), 3)
     assert ours.status.values.tolist() == theirs.status.values.tolist() == [0, 0, 0]
     np.testing.assert_allclose(ours.voltage, theirs.voltage, atol=0.005)
 
 
-def test_the_engines_agree_through_a_second_voltage_dip(plan_for, run):
+def test_the_engines_agree_through_a_second_voltage_dip(simulator_for, run):
     # Here the voltage at bus 6 crosses the ride-through threshold again just after clearing.
-    plan = plan_for("ne39", "sweep.seed=7", "sweep.duration=0.15")
-    ours, theirs = (run(each, 1, first=299).voltage for each in (plan, plan.with_engine("andes")))
+    simulator = simulator_for("ne39", "sweep.seed=7", "sweep.duration=0.15")
+    ours, theirs = (run(each, 1, first=299).voltage for each in (simulator, simulator.with_engine("andes")))
     np.testing.assert_allclose(ours, theirs, atol=0.005)

@@ -8,17 +8,14 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 
 import numpy as np
 import psutil
 import pytest
 import xarray as xr
 
-from stvs_sim import StvsError, load_case, open_dataset, simulate
+from stvs_sim import Simulator, StvsError, load_case, open_dataset, simulate
 from stvs_sim.dataset import Status, blocks
-from stvs_sim.plan import Plan
-from stvs_sim.planning import make_plan
 from stvs_sim.readers import read_grid
 from stvs_sim.sweeps import runner, workers
 
@@ -28,6 +25,10 @@ LONG_SWEEP = 52_000  # enough batches for worker processes
 
 def small_case(n, *overrides):
     return load_case("ieee9", [*SHORT, *overrides]).with_sweep(scenarios=n)
+
+
+def write(case, path, **options):
+    runner.write_sweep(lambda: Simulator(case).sweep(), path, **options)
 
 
 def command(out, n, *arguments):
@@ -64,7 +65,7 @@ def unbroken():
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     path = tmp_path_factory.mktemp("sweep") / "runs.nc"
-    runner.write_sweep(small_case(600), path, jobs=2)
+    write(small_case(600), path, jobs=2)
     return path
 
 
@@ -85,7 +86,7 @@ def test_the_file_describes_itself(written):
 @pytest.mark.parametrize("n", [1, 17])
 def test_odd_sizes_and_empty_dimensions_are_written(tmp_path, n):
     case = small_case(n, "renewables=[]", 'sweep.record=["converter_current"]')
-    runner.write_sweep(case, tmp_path / "runs.nc")
+    write(case, tmp_path / "runs.nc")
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "runs.nc"), simulate(case))
 
 
@@ -111,7 +112,7 @@ def test_a_stopped_sweep_resumes_and_equals_an_unbroken_one(tmp_path, unbroken, 
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
 
     with pytest.raises(StvsError, match=r"unfinished sweep that differs in load\.level"):
-        runner.write_sweep(small_case(LONG_SWEEP, "load.level=1"), out)
+        write(small_case(LONG_SWEEP, "load.level=1"), out)
     torn = next(tmp_path.glob("*.parts/*.npz"))
     torn.write_bytes(torn.read_bytes()[:1000])
     assert "Resuming" in finish(command(out, LONG_SWEEP, "--jobs", "1")).stderr
@@ -135,24 +136,33 @@ def test_two_sweeps_cannot_write_one_file(tmp_path):
         assert "Another sweep" in finish(command(tmp_path / "runs.nc", 5)).stderr
 
 
-@pytest.mark.parametrize("kills", [False, True], ids=["raises", "kills its worker"])
-def test_one_bad_scenario_costs_nothing_else(plan_for, kills, monkeypatch):
-    @dataclass(frozen=True)
-    class Poisoned(Plan):
-        def run(self, first, count, crashed=False):
-            if first <= 5 < first + count and not crashed:
-                if kills:
-                    os._exit(1)
-                raise ZeroDivisionError
-            return Plan.run(self, first, count, crashed)
+def poisoned(simulator, poison):
+    sweep = simulator.sweep()
 
-    monkeypatch.setattr(workers, "MOST_ON_THREADS", 0)
-    plan = plan_for("ieee9", *SHORT)
-    parts = dict(workers.run_batches(Poisoned(**vars(plan)), [(0, 4), (4, 2)], dict, 2 if kills else 1))
+    def run(first, count, crashed=False):
+        if first <= 5 < first + count and not crashed:
+            poison()
+        return sweep.run(first, count, crashed)
+
+    return run
+
+
+def test_a_scenario_that_kills_its_worker_costs_nothing_else(simulator_for):
+    simulator = simulator_for("ieee9", *SHORT)
+    run = poisoned(simulator, lambda: os._exit(1))
+    parts = dict(workers.run_batches(run, [(0, 4), (4, 2)], dict, 2, on_threads=False))
     assert parts[4, 2]["status"].tolist() == [Status.VALID, Status.CRASHED]
     np.testing.assert_array_equal(
-        np.vstack([parts[0, 4]["voltage"], parts[4, 2]["voltage"][:1]]), plan.run(0, 5)["voltage"]
+        np.vstack([parts[0, 4]["voltage"], parts[4, 2]["voltage"][:1]]),
+        simulator.sweep().run(0, 5)["voltage"],
     )
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_error_in_our_own_code_is_raised_and_not_stored(simulator_for, jobs):
+    run = poisoned(simulator_for("ieee9", *SHORT), lambda: int("a mistake"))
+    with pytest.raises(ValueError, match="a mistake"):
+        dict(workers.run_batches(run, [(0, 4), (4, 2)], dict, jobs))
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_data(tmp_path, unbroken):
@@ -207,8 +217,8 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_data(tmp_path, unbrok
 def test_the_cache_of_one_case_never_changes_the_runs_of_another(change):
     simulate(load_case("ieee9"), n=1)
     case = load_case("ieee9", [change]).with_sweep(scenarios=4)
-    uncached = make_plan(case, grid=read_grid(case.grid))
-    xr.testing.assert_equal(simulate(case), runner.simulate_plan(uncached))
+    uncached = Simulator(case, grid=read_grid(case.grid))
+    xr.testing.assert_equal(simulate(case), uncached.run())
 
 
 def test_two_first_runs_at_once_and_a_damaged_cache_both_recover(tmp_path):

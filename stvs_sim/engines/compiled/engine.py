@@ -1,190 +1,161 @@
-"""The default engine: generated kernels step LANES scenarios at a time on a factorised network."""
+"""The compiled engine behind the contract: it turns switchings into arrays, and calls the time loop."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numba import cfunc, njit
 from numpy.typing import NDArray
 
-from stvs_sim.codegen import layout
 from stvs_sim.codegen.lanes import KERNEL
-from stvs_sim.codegen.layout import LANES
+from stvs_sim.codegen.layout import KERNELS, LANES
+from stvs_sim.codegen.program import Program
 from stvs_sim.common import cache as code_cache
 from stvs_sim.dataset import VOLTAGE_RESOLUTION, Status
 from stvs_sim.engines.compiled import integrator
-from stvs_sim.engines.contract import FAST_UNTIL, POLE_SLIP, GridModel, Timetable, Trajectories
-from stvs_sim.scenarios.dispatch import OperatingPoints
-from stvs_sim.scenarios.sampling import Scenarios
+from stvs_sim.engines.compiled.columns import Columns
+from stvs_sim.engines.compiled.state import CLOCK, FLAG_ROWS, LANE, Accuracy, Batch, Lanes, System
+from stvs_sim.engines.contract import EARLIEST_END, LONGEST_STEP, POLE_SLIP, Trajectories
+from stvs_sim.grid.model import GridModel
+from stvs_sim.grid.operating_points import OperatingPoints
+from stvs_sim.scenarios.switching import Switching, admittance
 
-TOLERANCE = 1e-4  # pu: the last change of the voltages at converters
-# A converter follows its bus's angle, and for an instant the network may have no solution that lets it.
-# A run fails if that leaves errors above UNSOLVED_ERROR for longer than UNSOLVED_TIME in all.
+STEP_ERROR = 2e-4  # pu, where the longest step is LONGEST_STEP
+STEP_RANGE = 32  # the longest step over the shortest
+NETWORK_ERROR = 1e-4  # pu
 UNSOLVED_ERROR, UNSOLVED_TIME = 0.01, 0.02  # pu, s
 
 
-def prepare(model: GridModel) -> None:
-    """Compile what `simulate` needs, so that workers find it in the cache."""
-    _integrator()
-    for program in model.programs:
-        _kernels(program.source, program.title)
+class CompiledEngine:
+    def __init__(self, model: GridModel, programs: list[Program]) -> None:
+        self.model, self.columns = model, Columns(model, programs)
+        self.state_size: int | None = self.columns.size
+        self._system: System | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_system": None}  # it holds addresses in this process
 
-def simulate(
-    model: GridModel, timetable: Timetable, scenarios: Scenarios, points: OperatingPoints
-) -> Trajectories:
-    count = len(points.solved)
-    result = Trajectories.missing(model, timetable, count)
-    # Repeat the last scenario to fill the last block's lanes.
-    padded = np.minimum(np.arange(-(-count // LANES) * LANES), count - 1)
-    scenarios, points = scenarios.take(padded), points.take(padded)
-    tables, first_rows = _starting_tables(model, points)
-    networks = _networks(model, scenarios, points)
-    families, constants, ports = _families(model, first_rows)
-    bus_rows = layout.HEADER_ROWS + layout.BUS_ROWS * model.shown_positions
-    signal_rows = {
-        name: np.concatenate([bus_rows + layout.COSINE, bus_rows + layout.SINE])
-        if name == "bus_angle"
-        else _signal_rows(model, first_rows, name)
-        for name in result.signals
-    }
-    all_signal_rows = np.concatenate([np.empty(0, np.int64), *signal_rows.values()])
-    signals = np.full((count, len(timetable.samples), len(all_signal_rows)), np.nan, dtype=np.float32)
-    partition, swing_rows = _partition(model), _signal_rows(model, first_rows, "swing")
+    def prepare(self) -> System:
+        if self._system is None:
+            _integrator()
+            compiled = (_kernels(program.source, family.title) for family, program in self.columns.members)
+            addresses = [[own[name].address if name in own else 0 for name in KERNELS] for own in compiled]
+            self._system = self.columns.system(addresses)
+        return self._system
 
-    fault_start = -scenarios.fault_duration - 1e-12  # so that a sample at that instant is in the fault
-    for row, before in enumerate(np.searchsorted(timetable.samples, fault_start[:count])):
-        start = tables[row // LANES, :, row % LANES]
-        result.voltage[row, :before] = np.rint(start[bus_rows] / VOLTAGE_RESOLUTION)
-        signals[row, :before] = start[all_signal_rows]
-
-    for block, (table, network) in enumerate(zip(tables, networks, strict=True)):
-        lanes = slice(block * LANES, (block + 1) * LANES)
-        outcome = np.zeros((4, LANES))
-        outcome[integrator.FAULT_START], outcome[integrator.RUNNING] = fault_start[lanes], 1
-        _integrator()(
-            *(*model.network.pattern, *partition, network),
-            *(families, constants, ports, table),
-            *(timetable.instants, timetable.sample_at, bus_rows, all_signal_rows, swing_rows),
-            *(TOLERANCE, UNSOLVED_ERROR, POLE_SLIP, FAST_UNTIL, VOLTAGE_RESOLUTION),
-            *(outcome, result.voltage[lanes], signals[lanes]),
+    def start(
+        self,
+        points: OperatingPoints,
+        lines_out: NDArray[np.bool_],
+        status: NDArray[np.int8],
+        samples: NDArray[np.float64],
+        step: float,
+    ) -> "CompiledRuns":
+        clocks = np.zeros(len(status), CLOCK)
+        clocks["time"], clocks["ended"] = samples[0], status != Status.VALID
+        # Halving the longest step halves every step, until their error is that of the network's iteration.
+        step_error = max(STEP_ERROR * (step / LONGEST_STEP) ** 2, NETWORK_ERROR / 4)
+        longest = min(step, *(program.longest_step for _, program in self.columns.members))
+        accuracy = Accuracy(
+            shortest=min(step / STEP_RANGE, longest),
+            longest=longest,
+            step_error=step_error,
+            network_error=NETWORK_ERROR,
+            unsolved_error=UNSOLVED_ERROR,
+            unsolved_time=UNSOLVED_TIME,
+            pole_slip=POLE_SLIP,
+            earliest_end=EARLIEST_END,
+            resolution=VOLTAGE_RESOLUTION,
         )
-        outcome = outcome[:, : count - lanes.start]
-        result.lost_synchronism[lanes] = outcome[integrator.LOST] > 0
-        result.status[lanes][outcome[integrator.UNSOLVED_TIME] > UNSOLVED_TIME] = Status.SOLVER_FAILURE
+        result = Trajectories.empty(self.model, len(samples), status)
+        width = sum(self.columns.signal_widths.values())
+        signals = np.full((len(status), len(samples), width), np.nan, dtype=np.float32)
+        columns = self.columns.at_start(points, lines_out)
+        return CompiledRuns(self, accuracy, samples, columns, clocks, signals, result)
 
-    for name, rows in signal_rows.items():
-        values, signals = signals[..., : len(rows)], signals[..., len(rows) :]
-        if name == "bus_angle":
-            values = np.degrees(np.arctan2(*np.split(values, 2, axis=2)[::-1]))
-        result.signals[name][:] = values
-    return result
+
+@dataclass
+class CompiledRuns:
+    engine: CompiledEngine
+    accuracy: Accuracy
+    samples: NDArray[np.float64]
+    columns: NDArray[np.float64]
+    clocks: NDArray[np.void]
+    signals: NDArray[np.float32]  # all of them, side by side
+    result: Trajectories
+    steps: int = 0  # that the lanes have taken together
+
+    def take(self, rows: NDArray) -> Self:
+        columns, result = self.columns.take(rows, axis=1), self.result.take(rows)
+        return replace(
+            self, columns=columns, clocks=self.clocks[rows], signals=self.signals[rows], result=result
+        )
+
+    def advance(self, until: float, before: Sequence[Switching], then: Sequence[Switching]) -> Trajectories:
+        system, result = self.engine.prepare(), self.result
+        started, present = ~self.clocks["ended"], self.clocks.copy()
+        batch = Batch(
+            *(self.columns, self.clocks, *self._switchings([*before, *then]), until, self.samples),
+            *(result.voltage, self.signals, present, result.present_voltage, result.remaining),
+        )
+        self.steps += _integrator()(system, self.accuracy, batch, self._lanes(system))
+        result.lost_synchronism[:] = present["lost_synchronism"]
+        failed = present["unsolved"][started] > UNSOLVED_TIME
+        result.status[started] = np.where(failed, Status.SOLVER_FAILURE, Status.VALID)
+        signals = self.signals
+        for name, width in self.engine.columns.signal_widths.items():
+            values, signals = signals[..., :width], signals[..., width:]
+            if name == "bus_angle":
+                values = np.degrees(np.arctan2(*np.split(values, 2, axis=2)[::-1]))
+            result.signals[name] = values
+        return result
+
+    def _switchings(self, switchings: Sequence[Switching]) -> tuple[NDArray, NDArray, NDArray]:
+        """The three arrays of a `Batch` that hold them, by run and then by time."""
+        columns = self.engine.columns
+        runs = np.concatenate([np.empty(0, np.int64), *(each.scenarios for each in switchings)])
+        first = np.searchsorted(np.sort(runs), np.arange(len(self.clocks) + 1))
+        times, rows = np.empty(len(runs)), np.empty((len(runs), columns.past - columns.faulted))
+        places, units = first[:-1].copy(), columns.connected - columns.faulted
+        for each in switchings:
+            own = places[each.scenarios]
+            times[own], rows[own, units:] = each.time, each.connected
+            rows[own, 0] = np.bincount(each.faults.scenario, minlength=len(own))
+            rows[own, 1:units] = admittance(self.engine.model, each, each.faults).view(float)
+            places[each.scenarios] += 1
+        return first, times, rows
+
+    def _lanes(self, system: System) -> Lanes:
+        buses, entries = len(system.order), len(self.engine.model.network.intact)
+        lanes = np.zeros(LANES, LANE)
+        lanes["run"] = -1
+        tables = map(_table, (FLAG_ROWS, 2 * entries, 2 * buses, 2 * buses, 2 * buses))
+        curve = np.empty((3, len(system.recorded)))
+        return Lanes._make([_table(len(self.columns)), np.zeros(LANES, CLOCK), lanes, *tables, curve])
+
+
+def _table(rows: int) -> NDArray[np.float64]:
+    """Zeros of (row, lane) that start on a cache line."""
+    memory = np.zeros(rows * LANES + 8)
+    return memory[-memory.ctypes.data % 64 // 8 :][: rows * LANES].reshape(rows, LANES)
 
 
 @cache
 def _integrator() -> Any:
+    compiler, sources = partial(njit, nogil=True, _nrt=False), sorted(Path(__file__).parent.glob("*.py"))
     return code_cache.compile_cached(
-        integrator.integrate, partial(njit, nogil=True), integrator.SIGNATURE, "the integrator"
+        integrator.integrate, compiler, integrator.SIGNATURE, "the integrator", sources
     )
 
 
 @cache
 def _kernels(source: str, title: str) -> dict[str, Any]:
     module = code_cache.import_source(source)
-    names = [name for name in ("advance", "current") if hasattr(module, name)]
     return {
         name: code_cache.compile_cached(getattr(module, name), cfunc, KERNEL, f"{title} ({name})")
-        for name in names
+        for name in KERNELS
+        if hasattr(module, name)
     }
-
-
-def _in_blocks(shape: tuple[int, ...]) -> NDArray[np.float64]:
-    """Zeros of (block, ..., lane) that start on a cache line."""
-    memory = np.zeros(np.prod(shape) * LANES + 8)
-    return memory[-memory.ctypes.data % 64 // 8 :][: len(memory) - 8].reshape(*shape, LANES)
-
-
-def _starting_tables(model: GridModel, points: OperatingPoints) -> tuple[NDArray[np.float64], list[int]]:
-    """Each block's table, and the first row of each program in it."""
-    sizes = [len(program.constants) * program.row_count for program in model.programs]
-    first_rows = np.cumsum([layout.HEADER_ROWS + layout.BUS_ROWS * model.network.size, *sizes]).tolist()
-    tables = _in_blocks((len(points.solved) // LANES, first_rows[-1]))
-
-    def fill(first: int, count: int, width: int, values: list[Any]) -> None:
-        rows = tables[:, first : first + count * width].reshape(len(tables), count, width, LANES)
-        for row, value in enumerate(values):
-            by_scenario = np.ndim(value) == 2 and value.shape[1] > 1
-            rows[:, :, row] = value.reshape(count, -1, LANES).swapaxes(0, 1) if by_scenario else value
-
-    polar = [points.magnitude.T, np.cos(points.angle.T), np.sin(points.angle.T)]
-    fill(layout.HEADER_ROWS, model.network.size, layout.BUS_ROWS, polar)
-    for program, first in zip(model.programs, first_rows, strict=False):
-        fill(
-            first,
-            len(program.constants),
-            program.row_count,
-            program.starting_rows(program.wiring.inputs(points)),
-        )
-    return tables, first_rows[:-1]
-
-
-def _networks(model: GridModel, scenarios: Scenarios, points: OperatingPoints) -> NDArray[np.float64]:
-    """The admittances in the fault and after it, with the static loads: (block, 2, row, lane)."""
-    network = model.network
-    cleared, buses = network.admittance(scenarios.lines_out), network.locate(model.study.grid["PQ"])
-    np.add.at(cleared.T, buses, (points.static_load.conj() / points.magnitude[:, buses] ** 2).T)
-    faulted = cleared.copy()
-    network.apply_faults(
-        faulted,
-        scenarios.fault_line,
-        scenarios.fault_bus,
-        scenarios.fault_location,
-        scenarios.fault_impedance,
-    )
-    if model.case.fault.trip_line:
-        network.remove_lines(cleared, np.arange(len(cleared)), scenarios.fault_line)
-    blocks = _in_blocks((len(cleared) // LANES, 2, 2 * cleared.shape[1]))
-    for phase, values in enumerate((faulted, cleared)):
-        blocks[:, phase] = values.view(float).reshape(len(blocks), LANES, -1).swapaxes(1, 2)
-    return blocks
-
-
-def _families(model: GridModel, first_rows: list[int]) -> tuple[NDArray, NDArray, NDArray]:
-    """The integrator's table of kernels, with all their constants and ports."""
-    families = []
-    constants: list[float] = []
-    ports: list[int] = []
-    for program, first_row in zip(model.programs, first_rows, strict=True):
-        kernels = _kernels(program.source, program.title)
-        addresses = [kernels[name].address if name in kernels else 0 for name in ("advance", "current")]
-        families.append([*addresses, first_row, len(constants), len(ports), len(program.constants)])
-        constants += program.constants.ravel().tolist()
-        ports += (layout.HEADER_ROWS + layout.BUS_ROWS * program.wiring.ports).ravel().tolist()
-    return (
-        np.array(families, dtype=np.int64),
-        np.array(constants, dtype=float),
-        np.array(ports, dtype=np.int64),
-    )
-
-
-def _partition(model: GridModel) -> list[NDArray[np.int64]]:
-    """The buses to iterate on, the stages of the elimination that they reach, and the other stages."""
-    order, start, neighbour, _ = model.network.pattern
-    reached = np.zeros(len(order), dtype=bool)
-    for program in model.programs:
-        reached[program.wiring.ports[:, program.iterated_ports]] = True
-    iterated = np.flatnonzero(reached)
-    for stage, bus in enumerate(order):
-        reached[neighbour[start[stage] : start[stage + 1]]] |= reached[bus]
-    return [iterated, np.flatnonzero(reached[order]), np.flatnonzero(~reached[order])]
-
-
-def _signal_rows(model: GridModel, first_rows: list[int], signal: str) -> NDArray[np.int64]:
-    rows = {
-        unit: first + plant * program.row_count + row
-        for program, first in zip(model.programs, first_rows, strict=True)
-        for name, member, row in program.signals
-        if name == signal
-        for plant, unit in enumerate(program.wiring.units[member].tolist())
-    }
-    return np.array([rows[unit] for unit in sorted(rows)], dtype=np.int64)

@@ -1,5 +1,6 @@
-"""The slow part of planning, which no scenario changes: reading a grid and compiling its plants."""
+"""The slow part of making a simulator, which no scenario changes: reading a grid and compiling its plants."""
 
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from stvs_sim.codegen.program import Program
 from stvs_sim.common import cache
 from stvs_sim.common.errors import StvsError, suggest
 from stvs_sim.grid.compose import StudyGrid, compose
+from stvs_sim.grid.families import PlantFamily
+from stvs_sim.grid.model import GridModel
 from stvs_sim.grid.network import Network
 from stvs_sim.grid.records import Grid
 from stvs_sim.scenarios.dispatch import Dispatcher
@@ -22,37 +25,44 @@ class PreparedGrid(NamedTuple):
     study: StudyGrid
     network: Network
     dispatcher: Dispatcher
-    programs: list[Program]
+    families: list[PlantFamily]
+    programs: list[Program]  # one for each family, or none
+
+    def model_of(self, case: Case) -> GridModel:
+        return GridModel(case, self.study, self.network, self.families)
 
 
-def prepare_cached(case: Case) -> PreparedGrid:
+def prepare_cached(case: Case, compiled: bool) -> PreparedGrid:
     """From the cache where possible, which spares loading pandapower and ANDES."""
     unused = {
         "name": True,
         "fault": True,
+        "contingency": True,
         "grid": {"outages", "random_outages"},
         "load": {"level", "motor_share"},
-        "sweep": {"scenarios", "seed", "duration", "sample_rate", "step"},
+        "sweep": {"scenarios", "seed", "duration", "sample_rate", "step", "buses"},
     }
     key = cache.digest(
         case.model_dump_json(exclude=unused),  # type: ignore[arg-type]
-        str(case.load.has_motors),
+        str((case.load.has_motors, compiled)),
         *case.input_hashes().values(),
         *map(version, ("andes", "numpy", "pandapower")),
-        *(file.read_text(encoding="utf-8") for file in sorted(Path(__file__).parent.rglob("*.py"))),
+        *(file.read_text(encoding="utf-8") for file in sorted(Path(__file__).parents[1].rglob("*.py"))),
     )
 
     def read_and_prepare() -> PreparedGrid:
         from stvs_sim.readers import read_grid
 
-        return prepare(case, read_grid(case.grid))
+        return prepare(case, read_grid(case.grid), compiled)
 
     return cache.remembered(key, read_and_prepare)
 
 
-def prepare(case: Case, grid: Grid) -> PreparedGrid:
-    from stvs_sim.codegen.compiler import compile_programs
+def prepare(case: Case, grid: Grid, compiled: bool) -> PreparedGrid:
+    from stvs_sim.andes_adapter.tracing import trace_families
 
+    compiler = import_module("stvs_sim.codegen.compiler").compile_plant if compiled else None
+    case, ranges = case.with_named_ranges()
     study = compose(grid, case)
     for name in case.grid.relax_limits:
         if not study.grid[name]:
@@ -62,22 +72,26 @@ def prepare(case: Case, grid: Grid) -> PreparedGrid:
         study.grid.consents.append(f"Limits of {name} that a starting point breaks are moved out to it.")
     network = Network(study.grid)
     dispatcher = Dispatcher(study, network)
-    programs = compile_programs(study, dispatcher.base, case.grid.relax_limits, case.sweep.record)
-    _keep_dispatch_within_limits(dispatcher, programs)
-    return PreparedGrid(study, network, dispatcher, programs)
+    dispatcher.base.values = {key: np.array([each.middle]) for key, each in ranges.items()}
+    typical = dispatcher.base.take(np.zeros(2, dtype=int))
+    typical.values = {key: np.array([each.low, each.high]) for key, each in ranges.items()}
+    families, programs = trace_families(study, typical, case.grid.relax_limits, case.sweep.record, compiler)
+    _keep_dispatch_within_limits(dispatcher, families)
+    return PreparedGrid(study, network, dispatcher, families, programs)
 
 
-def _keep_dispatch_within_limits(dispatcher: Dispatcher, programs: list[Program]) -> None:
+def _keep_dispatch_within_limits(dispatcher: Dispatcher, families: list[PlantFamily]) -> None:
     """Narrow each generator's range to the outputs that its controllers can hold."""
     count = len(dispatcher.generation)
     outputs = np.linspace(dispatcher.lowest, dispatcher.highest, OUTPUTS_TRIED)
     points = dispatcher.base.take(np.zeros(OUTPUTS_TRIED, dtype=int))
     points.power.real[:, :count] = outputs
     held = np.ones(points.power.shape, dtype=bool)
-    for program in programs:
-        steady = program.steady.passes(program.wiring.inputs(points)).T
-        for units in program.wiring.units.values():
-            held[:, units] = steady
+    for family in families:
+        if family.steady and any((units < count).any() for units in family.units.values()):
+            steady = family.steady.passes(family.inputs(points)).T
+            for units in family.units.values():
+                held[:, units] = steady
     failing, now = np.where(held[:, :count], np.nan, outputs), dispatcher.generation.real
     margin = 2 * (outputs[1] - outputs[0])  # voltages and reactive power differ between scenarios
     above = np.where(failing > now, failing - margin, dispatcher.highest).min(axis=0)

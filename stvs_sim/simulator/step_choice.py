@@ -1,36 +1,35 @@
-"""Finds the time step: halves it until that no longer changes the result of a few scenarios."""
+"""Finds the longest time step: halves every step until that no longer changes a few pilot scenarios."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
 from stvs_sim.common.errors import StvsError
 from stvs_sim.dataset import VOLTAGE_RESOLUTION, Status
-from stvs_sim.engines.contract import EARLY_TIME
-from stvs_sim.plan import Plan
+from stvs_sim.engines.contract import EARLY_TIME, LONGEST_STEP
+from stvs_sim.simulator.batch import Batch
 
 logger = logging.getLogger(__name__)
 
 PILOT_SCENARIOS = 32
-LONGEST_STEP, MAX_HALVINGS = 0.01, 6  # s
+MAX_HALVINGS = 7
 # The result has settled when halving the step moves the voltages of SETTLED_SHARE of the pilot's runs by less
 # than EARLY_CHANGE at any bus up to EARLY_TIME, and by less than MEAN_CHANGE on average over the whole run.
 SETTLED_SHARE, EARLY_CHANGE, MEAN_CHANGE = 0.9, 0.003, 0.002  # -, pu, pu
 
 
-def settle_step(plan: Plan) -> Plan:
-    coarse = plan.run(0, PILOT_SCENARIOS)
+def settled_step(start_pilots: Callable[[float], Batch]) -> float:
+    step, coarse = LONGEST_STEP, start_pilots(LONGEST_STEP).advance().arrays()
     for _ in range(MAX_HALVINGS + 1):
-        finer = replace(plan, step=plan.step / 2)
-        fine = finer.run(0, PILOT_SCENARIOS)
-        if _settled_share(coarse, fine, plan.timetable.samples) >= SETTLED_SHARE:
-            return plan
-        logger.info("The result has not settled at a step of %.3g ms: halving it.", plan.step * 1e3)
-        plan, coarse = finer, fine
+        pilots = start_pilots(step / 2).advance()
+        if _settled_share(coarse, fine := pilots.arrays(), pilots.samples) >= SETTLED_SHARE:
+            return step
+        logger.info("The result has not settled at steps of up to %.3g ms: halving them.", step * 1e3)
+        step, coarse = step / 2, fine
     failures = np.mean(fine["status"] == Status.SOLVER_FAILURE)
     raise StvsError(
-        f"The simulation does not settle even at a step of {plan.step * 2e3:.3g} ms, where "
+        f"The simulation does not settle even at a step of {step * 2e3:.3g} ms, where "
         f"{failures:.0%} of runs fail. Look for time constants far below 1 ms, controls that are unstable, "
         "or converters on a very weak bus. To run regardless, set sweep.step."
     )

@@ -1,0 +1,187 @@
+"""Solves the network in every lane. A lane that has converged keeps its values while the others iterate."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from stvs_sim.codegen.lanes import (
+    absolute,
+    any_lane,
+    call_kernel,
+    helper,
+    load,
+    pointer_to,
+    spread,
+    sqrt,
+    store,
+    where,
+)
+from stvs_sim.codegen.layout import (
+    BUS_ROWS,
+    CONDUCTANCE,
+    COSINE,
+    CURRENT_IMAG,
+    CURRENT_REAL,
+    HEADER_ROWS,
+    LANES,
+    MAGNITUDE,
+    SINE,
+    SOURCE_IMAG,
+    SOURCE_REAL,
+    SUSCEPTANCE,
+)
+from stvs_sim.engines.compiled.sparse import backward, factorise, forward, get, put
+from stvs_sim.engines.compiled.state import (
+    CURRENT,
+    FIRST_CONSTANT,
+    FIRST_PORT,
+    FIRST_ROW,
+    NETWORK_ERROR,
+    PLANTS,
+    RUNNING,
+    STEP_RATIO,
+    Lanes,
+    System,
+)
+
+MAX_ITERATIONS = 40
+DAMP_AFTER = 6  # iterations
+
+
+@helper
+def bus_row(bus: int) -> int:
+    return HEADER_ROWS + BUS_ROWS * bus
+
+
+@helper
+def call_kernels(kernel: int, system: System, table: NDArray) -> None:
+    families = system.families
+    for index in range(len(families)):
+        if families[index, kernel]:
+            call_kernel(
+                families[index, kernel],
+                pointer_to(table, families[index, FIRST_ROW] * LANES),
+                pointer_to(system.constants, families[index, FIRST_CONSTANT]),
+                pointer_to(system.ports, families[index, FIRST_PORT]),
+                families[index, PLANTS],
+                pointer_to(table, 0),
+            )
+
+
+@helper
+def solve(system: System, work: Lanes, tolerance: float, switched: bool) -> None:
+    """Turn the devices' injections into the buses' voltages, and clear them for the next stage."""
+    grid, x, lu = pointer_to(work.table, 0), pointer_to(work.solution, 0), pointer_to(work.factors, 0)
+    if switched or _admittances_changed(system, work):
+        _refactorise(system, work)
+    for bus in range(len(system.order)):
+        put(x, bus, load(grid, bus_row(bus) + SOURCE_REAL), load(grid, bus_row(bus) + SOURCE_IMAG))
+    forward(system.order, system.start, system.neighbour, system.outer, lu, x)
+    if len(system.iterated):
+        _iterate(system, work, tolerance)
+    backward(system.order, system.start, system.neighbour, system.outer, lu, x)
+    for bus in range(len(system.order)):
+        _set_voltage(grid, bus, *get(x, bus), spread(1.0))
+        for term in range(SOURCE_REAL, CURRENT_REAL):
+            store(grid, bus_row(bus) + term, spread(0.0))
+
+
+@helper
+def _admittances_changed(system: System, work: Lanes) -> bool:
+    grid, factored, drift = pointer_to(work.table, 0), pointer_to(work.factored, 0), spread(0.0)
+    for bus in range(len(system.order)):
+        row, (g, b) = bus_row(bus), get(factored, bus)
+        drift = (
+            drift + absolute(load(grid, row + CONDUCTANCE) - g) + absolute(load(grid, row + SUSCEPTANCE) - b)
+        )
+    return any_lane(load(pointer_to(work.flags, 0), RUNNING) * (drift > 0.0))
+
+
+@helper
+def _refactorise(system: System, work: Lanes) -> None:
+    grid, lu, factored = pointer_to(work.table, 0), pointer_to(work.factors, 0), pointer_to(work.factored, 0)
+    network = pointer_to(work.table, (system.faulted_row + 1) * LANES)
+    for bus in range(len(system.order)):
+        own_g, own_b = load(grid, bus_row(bus) + CONDUCTANCE), load(grid, bus_row(bus) + SUSCEPTANCE)
+        g, b = get(network, bus)
+        put(factored, bus, own_g, own_b)
+        put(lu, bus, g + own_g, b + own_b)
+    for row in range(2 * len(system.order), len(work.factors)):
+        store(lu, row, load(network, row))
+    factorise(system.order, system.start, system.neighbour, system.targets, lu)
+
+
+@helper
+def _iterate(system: System, work: Lanes, tolerance: float) -> None:
+    """Iterate on just the part of the network that the nonlinear currents reach."""
+    grid, flags, lu = pointer_to(work.table, 0), pointer_to(work.flags, 0), pointer_to(work.factors, 0)
+    x, reduced, order = pointer_to(work.solution, 0), pointer_to(work.reduced, 0), system.order
+    for k in system.inner:
+        put(reduced, order[k], *get(x, order[k]))
+    for iteration in range(MAX_ITERATIONS):
+        for bus in system.iterated:
+            store(grid, bus_row(bus) + CURRENT_REAL, load(reduced, 2 * bus))
+            store(grid, bus_row(bus) + CURRENT_IMAG, load(reduced, 2 * bus + 1))
+        call_kernels(CURRENT, system, work.table)
+        for k in system.inner:
+            put(x, order[k], *get(reduced, order[k]))
+        for bus in system.iterated:
+            put(x, bus, load(grid, bus_row(bus) + CURRENT_REAL), load(grid, bus_row(bus) + CURRENT_IMAG))
+        forward(order, system.start, system.neighbour, system.inner, lu, x)
+        backward(order, system.start, system.neighbour, system.inner, lu, x)
+        store(flags, NETWORK_ERROR, _largest_move(system.iterated, grid, x))
+        moving = load(flags, RUNNING) * (load(flags, NETWORK_ERROR) > tolerance)
+        if not any_lane(moving):
+            break
+        _move_guess(system.iterated, grid, x, moving, 1.0 if iteration < DAMP_AFTER else 0.5)
+
+
+@helper
+def _voltage(grid: Any, bus: int) -> tuple[Any, Any]:
+    magnitude = load(grid, bus_row(bus) + MAGNITUDE)
+    return magnitude * load(grid, bus_row(bus) + COSINE), magnitude * load(grid, bus_row(bus) + SINE)
+
+
+@helper
+def _set_voltage(grid: Any, bus: int, real: Any, imag: Any, lanes: Any) -> None:
+    magnitude, row = sqrt(real * real + imag * imag + 1e-30), bus_row(bus)
+    inverse = 1.0 / magnitude
+    store(grid, row + MAGNITUDE, where(lanes, magnitude, load(grid, row + MAGNITUDE)))
+    store(grid, row + COSINE, where(lanes, real * inverse, load(grid, row + COSINE)))
+    store(grid, row + SINE, where(lanes, imag * inverse, load(grid, row + SINE)))
+
+
+@helper
+def _largest_move(buses: NDArray, grid: Any, x: Any) -> Any:
+    largest = spread(0.0)
+    for bus in buses:
+        (real, imag), (new_real, new_imag) = _voltage(grid, bus), get(x, bus)
+        move = (new_real - real) * (new_real - real) + (new_imag - imag) * (new_imag - imag)
+        largest = where(move > largest, move, largest)
+    return sqrt(largest)
+
+
+@helper
+def _move_guess(buses: NDArray, grid: Any, x: Any, lanes: Any, share: float) -> None:
+    for bus in buses:
+        (real, imag), (new_real, new_imag) = _voltage(grid, bus), get(x, bus)
+        _set_voltage(grid, bus, real + share * (new_real - real), imag + share * (new_imag - imag), lanes)
+
+
+@helper
+def extrapolate(system: System, work: Lanes) -> None:
+    """Start the iteration from the guess that each voltage goes on scaling and turning as in the last step."""
+    grid, ratio = pointer_to(work.table, 0), load(pointer_to(work.flags, 0), STEP_RATIO)
+    for index in range(len(system.iterated)):
+        row, last = bus_row(system.iterated[index]), system.guess_row + 3 * index
+        v, c, s = load(grid, row + MAGNITUDE), load(grid, row + COSINE), load(grid, row + SINE)
+        last_v, last_c, last_s = load(grid, last), load(grid, last + 1), load(grid, last + 2)
+        turn = ratio * (s * last_c - c * last_s)  # its tangent, nearly
+        turn_c = 1.0 / sqrt(1.0 + turn * turn)
+        scale = 1.0 + ratio * (v - last_v) / (v + last_v)
+        store(grid, row + MAGNITUDE, v * scale * scale)
+        store(grid, row + COSINE, (c - s * turn) * turn_c)
+        store(grid, row + SINE, (s + c * turn) * turn_c)
+        store(grid, last, v)
+        store(grid, last + 1, c)
+        store(grid, last + 2, s)

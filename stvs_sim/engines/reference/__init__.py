@@ -1,1 +1,0 @@
-"""The reference engine: ANDES's own solver, one scenario at a time."""
