@@ -15,7 +15,7 @@ class Parameter(NamedTuple):
     """One value of a record. Quantities in pu are on the device's own rating.
 
     The unit "bus" marks the number of a bus, where 0 means the device's own, and "id" marks text. A name
-    that starts with _ holds a place in the record and is not read.
+    that starts with _ holds a place in the record and is not read: its `info` says why.
     """
 
     name: str

@@ -9,7 +9,7 @@ class IEEEG1(Governor):
 
     layout = (
         Parameter("second_bus", "", "the second machine's bus, or 0"),
-        Parameter("_id"),
+        Parameter("_id", "", "the second machine's id"),
         Parameter("K", "pu", "1 / droop"),
         Parameter("T1", "s", "controller's lag"),
         Parameter("T2", "s", "controller's lead"),
@@ -20,16 +20,16 @@ class IEEEG1(Governor):
         Parameter("PMIN", "pu", "least valve opening"),
         Parameter("T4", "s", "steam inlet"),
         Parameter("K1", "", "share of the first stage"),
-        Parameter("_K2"),
+        Parameter("_K2", "", "the second machine's share"),
         Parameter("T5", "s", "reheater"),
         Parameter("K3", "", "share of the second stage"),
-        Parameter("_K4"),
+        Parameter("_K4", "", "the second machine's share"),
         Parameter("T6", "s", "crossover"),
         Parameter("K5", "", "share of the third stage"),
-        Parameter("_K6"),
+        Parameter("_K6", "", "the second machine's share"),
         Parameter("T7", "s", "second reheater"),
         Parameter("K7", "", "share of the fourth stage"),
-        Parameter("_K8"),
+        Parameter("_K8", "", "the second machine's share"),
     )
 
     @classmethod
