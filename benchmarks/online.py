@@ -1,134 +1,223 @@
-"""Online assessment: faults found, accuracy from raw frames, latency, long recordings, and the codec."""
+"""Online assessment: faults found, events unlike the training data, latency, memory, and the codec."""
 
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 import stvs_sim
 from stvs_learn import label_dataset
 from stvs_learn.data.spec import Recipe
-from stvs_learn.labelling.rule import CLASS_NAMES
+from stvs_learn.labelling.rule import CLASS_NAMES, Label
 from stvs_learn.models.base import Model
 from stvs_learn.models.folder import write_model
-from stvs_learn.online import Recording, assess_recording, read_recording
-from stvs_learn.online.c37118.client import Measurement
+from stvs_learn.online import Assessment, Assessor, ChannelMap, Recording
 from stvs_learn.online.c37118.configuration import Configuration, Format, Phasor, Station
+from stvs_learn.online.c37118.conversation import Conversation
 from stvs_learn.online.c37118.data import Layout
 from stvs_learn.online.c37118.frames import Frame, FrameError, Kind, Splitter
-from stvs_learn.online.feed import as_stream, pmu_frames, write_csv
-from stvs_learn.online.monitor import Monitor
+from stvs_learn.online.c37118.sockets import listen_on
+from stvs_learn.online.feed import as_stream, pmu_frames
+from stvs_learn.online.streams.monitor import Monitor
 from stvs_learn.training.fitting import fit_model
 
 RATE = 60  # frames a second
 NOISE = 0.002  # pu
 Rows = Iterator[tuple[str, str]]
+Spoiler = Callable[[Recording, np.random.Generator], Recording]
+UNLIKE = {
+    "an opened line": {"fault.trip_line": True},
+    "two outages": {"grid.random_outages": [2, 2]},
+    "other loads": {"load.air_conditioner.share": 1.0},
+}
 
 
 def measure(workspace: Path, quick: bool) -> Rows:
-    training, unseen, epochs = (1000, 100, 3) if quick else (20_500, 2000, None)
+    training, unseen, epochs = (1000, 40, 3) if quick else (20_500, 1000, None)
     for grid in ("ieee9", "ne39"):
-        case = stvs_sim.load_case(grid)
-        sweep = stvs_sim.simulate(case, n=training, seed=0)
-        model = fit_model([sweep], rate=RATE, recipe=Recipe(epochs=epochs)).model
-        runs = label_dataset(stvs_sim.simulate(case, n=unseen + unseen // 20, seed=1))
-        runs = runs.isel(scenario=np.flatnonzero(runs.status == 0)[:unseen])
-        for blur in (False, True):
-            yield from accuracy(grid, model, runs, blur)
-    yield from latency(model, runs)
-    yield from long_recordings(model, runs, workspace, minutes=6 if quick else 60)
+        sweep = stvs_sim.simulate(stvs_sim.load_case(grid), n=training, seed=0)
+        model = fit_model([sweep], "adaptive", rate=RATE, recipe=Recipe(epochs=epochs)).model
+        runs = new_runs(grid, {}, unseen)
+        yield from ordinary_events(grid, model, runs)
+        for what, spoil in {"a frozen channel": frozen, "two swapped channels": swapped}.items():
+            yield from unlike_events(f"{grid}, {what}", model, runs, spoil)
+        for what, changes in UNLIKE.items():
+            yield from unlike_events(f"{grid}, {what}", model, new_runs(grid, changes, unseen))
+    yield from quiet_hour(model, runs)
+    yield from latency(model, runs.isel(scenario=slice(100)))
+    (folder := workspace / "online-model").mkdir(exist_ok=True)
+    write_model(model, folder)
+    yield from start_up(folder, workspace)
+    yield from long_recordings(folder, runs, workspace, minutes=6 if quick else 600)
     yield from fuzzing(10_000 if quick else 200_000)
 
 
-def accuracy(grid: str, model: Model, runs: xr.Dataset, blur: bool) -> Rows:
-    """A fault that is missed, misplaced or given no verdict counts as a wrong answer."""
-    rng, count = np.random.default_rng(0), runs.sizes["scenario"]
-    found = right = unreliable = extra = 0
-    for index in range(count):
-        run, lead = runs.isel(scenario=index), 0.5 + rng.random() / RATE
-        assessments = list(
-            assess_recording(model, pmu_frames(run, RATE, lead=lead, noise=NOISE, blur=blur, seed=rng))
-        )
-        cleared_at = assessments[0].event.cleared_at if assessments else None
-        if cleared_at and abs(cleared_at - lead - float(run.fault_duration)) <= 1.5 / RATE:
-            found += 1
-            right += assessments[0].label == CLASS_NAMES[int(run.label)]
-            unreliable += not assessments[0].reliable
-            extra += len(assessments) - 1
-    exact = (model.predict_proba(runs).argmax(axis=1) == runs.label.values).mean()
-    what = f"{grid}, {count:,} runs, {'blurred' if blur else 'sharp'} frames"
-    yield f"{what}: faults found", f"{found / count:.1%}; {unreliable} unreliable, {extra} extra events"
-    yield f"{what}: accuracy", f"{right / count:.1%}; {exact:.1%} at the true clearing, with no noise"
+def new_runs(case: str, changes: dict, count: int) -> xr.Dataset:
+    runs = label_dataset(stvs_sim.simulate(stvs_sim.load_case(case, changes), n=count, seed=1))
+    return runs.isel(scenario=np.flatnonzero(runs.label != Label.INVALID))
+
+
+def frozen(recording: Recording, _: np.random.Generator) -> Recording:
+    """The bus that ends lowest repeats a value from just before the fault."""
+    place = recording.voltage[-1].argmin()
+    recording.voltage[RATE - 5 :, place] = recording.voltage[RATE - 5, place]
+    return recording
+
+
+def swapped(recording: Recording, rng: np.random.Generator) -> Recording:
+    """The bus that ends lowest changes places with another."""
+    order, place = np.arange(len(recording.buses)), recording.voltage[-1].argmin()
+    other = rng.choice(np.delete(order, place))
+    order[[place, other]] = other, place
+    return replace(recording, voltage=recording.voltage[:, order])
+
+
+def _assessed(
+    model: Model, runs: xr.Dataset, spoil: Spoiler | None = None, confirm: bool = False
+) -> Iterator[tuple[xr.Dataset, float, list[Assessment]]]:
+    """Each run, the time at which its fault clears, and its lines: with noise, blur and a random frame phase."""
+    rng = np.random.default_rng(0)
+    for index in range(runs.sizes["scenario"]):
+        run, lead = runs.isel(scenario=index), 1 + rng.random() / RATE
+        recording = pmu_frames(run, RATE, lead=lead, noise=NOISE, blur=True, seed=rng)
+        recording = spoil(recording, rng) if spoil else recording
+        assessor = Assessor(model, RATE, buses=recording.buses, confirm=confirm, notify=lambda _: None)
+        lines = assessor.push(recording.time, recording.voltage) + assessor.finish()
+        yield run, lead + float(run.fault_duration), lines
+
+
+def ordinary_events(what: str, model: Model, runs: xr.Dataset) -> Rows:
+    """A fault that is missed, or whose clearing is off by over 1.5 frames, counts as a wrong answer."""
+    tally: Counter[str] = Counter()
+    for run, cleared_at, lines in _assessed(model, runs, confirm=True):
+        truth, own = CLASS_NAMES[int(run.label)], [line for line in lines if line.event_id == 1]
+        if own and abs((own[0].event.cleared_at or np.inf) - cleared_at) <= 1.5 / RATE:
+            tally["found"] += 1
+            tally["predicted right"] += own[0].label == truth
+            tally["doubted"] += not own[0].reliable
+            tally["measured right"] += own[-1].label == truth
+            tally["measured nothing"] += own[-1].label is None
+            tally["with a second event"] += len(own) < len(lines)
+    count = runs.sizes["scenario"]
+    yield (
+        f"{what}, {count:,} ordinary events",
+        ", ".join(f"{n / count:.1%} {key}" for key, n in tally.items()),
+    )
+
+
+def unlike_events(what: str, model: Model, runs: xr.Dataset, spoil: Spoiler | None = None) -> Rows:
+    unstable = runs.isel(scenario=np.flatnonzero(runs.label == Label.UNSTABLE))
+    first, last = Counter[bool](), Counter[bool]()
+    for _, _, lines in _assessed(model, unstable, spoil):
+        first[not lines or (lines[0].label in ("stable", "fidvr") and lines[0].reliable)] += 1
+        last[not lines or lines[-1].label == "stable"] += 1
+    yield (
+        f"{what}: {unstable.sizes['scenario']:,} unstable events",
+        f"{first[True]} first called safe and reliable, {last[True]} left standing as stable",
+    )
+
+
+def _noise_and_drift(runs: xr.Dataset, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    level = runs.prefault_voltage.values[0] + 0.03 * np.sin(seconds / 300)[:, np.newaxis]
+    return (level + rng.normal(0, NOISE, level.shape)).astype(np.float32)
+
+
+def quiet_hour(model: Model, runs: xr.Dataset) -> Rows:
+    seconds, notices = np.arange(3600 * RATE) / RATE, []
+    assessor = Assessor(model, RATE, confirm=True, notify=notices.append)
+    lines = (
+        assessor.push(seconds, _noise_and_drift(runs, seconds, np.random.default_rng(0))) + assessor.finish()
+    )
+    yield "An hour of noise and drift", f"{len(lines)} verdicts, {len(notices)} warnings"
 
 
 def latency(model: Model, runs: xr.Dataset) -> Rows:
-    """From a data frame's bytes to the verdict that it completes, with and without gaps to fill."""
-    model.warm_up()
+    """From a data frame's bytes to the lines that it completes, in CPU time, over nothing but events."""
     for gaps in (0.0, 0.05):
-        batches = Monitor(model, "benchmark").watch(_decoded(*_stream(runs, model.window, gaps)))
-        spent: dict[bool, list[tuple[float, float]]] = {True: [], False: []}
-        wall, cpu = time.perf_counter(), time.process_time()
-        for verdicts in batches:
-            spent[bool(verdicts)].append((time.perf_counter() - wall, time.process_time() - cpu))
-            wall, cpu = time.perf_counter(), time.process_time()
+        configuration, frames = _stream(runs, gaps)
+        monitor = Monitor(
+            model, {"benchmark": ChannelMap()}, confirm=True, on_status=lambda *_: None, notify=lambda _: None
+        )
+        splitter, conversation = Splitter(), Conversation(None, 1, extended=False)
+        list(conversation.receive(Frame(Kind.CONFIGURATION, 1, configuration.encode())))
+        spent, decisive = np.zeros(len(frames)), np.zeros(len(frames), bool)
+        with threadpool_limits(1):
+            for index, data in enumerate(frames):
+                began = time.process_time()
+                (measurement,) = conversation.receive(*splitter.feed(data))
+                lines = monitor.take("benchmark", measurement, index / RATE)
+                spent[index] = time.process_time() - began
+                decisive[index] = any(line.stage == "predicted" for line in lines)
         what = f"{len(model.buses)} buses, {gaps:.0%} gaps"
-        yield f"Last frame to verdict, {what}", _percentiles(spent[True])
-        yield f"Any other frame, {what}", _percentiles(spent[False])
+        yield f"Any frame, {what}", _percentiles(spent)
+        yield f"The frame that completes a prediction, {what}", _percentiles(spent[decisive])
 
 
-def _stream(runs: xr.Dataset, window: float, gaps: float) -> tuple[Configuration, list[bytes]]:
-    """The frames of `runs`, one run every ten seconds, with a share of `gaps` among their values."""
+def _stream(runs: xr.Dataset, gaps: float) -> tuple[Configuration, list[bytes]]:
+    """The frames of `runs`, one run a minute, with a share of `gaps` among their values."""
     rng, frames = np.random.default_rng(0), []
     for index in range(runs.sizes["scenario"]):
-        run = runs.isel(scenario=index).sel(time=slice(None, window + 0.1))
-        recording = pmu_frames(run, RATE, lead=0.3, noise=NOISE, seed=rng)
+        recording = pmu_frames(runs.isel(scenario=index), RATE, lead=0.5, noise=NOISE, seed=rng)
         recording.voltage[rng.random(recording.voltage.shape) < gaps] = np.nan
         configuration, bodies = as_stream(recording)
         for now, body in zip(recording.time, bodies, strict=True):
             second, fraction = divmod(round(now * configuration.time_base), configuration.time_base)
-            frames.append(Frame(Kind.DATA, 1, body, 10 * index + second, fraction).encode())
+            frames.append(Frame(Kind.DATA, 1, body, 60 * index + second, fraction).encode())
     return configuration, frames
 
 
-def _decoded(configuration: Configuration, frames: list[bytes]) -> Iterator[Measurement]:
-    splitter, layout = Splitter(), Layout(configuration)
-    for data in frames:
-        (frame,) = splitter.feed(data)
-        now = frame.second + frame.fraction / configuration.time_base
-        yield Measurement(configuration, now, layout.decode(frame.body).phasors)
+def start_up(folder: Path, workspace: Path) -> Rows:
+    """Until a standing monitor has loaded its model and written its first line."""
+    site = workspace / "site.toml"
+    site.write_text(f"model = '{folder}'\n[[stream]]\nname = 'none'\nlisten = '127.0.0.1:{_free_port()}'\n")
+    began = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, "-m", "stvs_learn.assess", "--config", site], stdout=subprocess.PIPE
+    ) as monitor:
+        assert monitor.stdout and b'"start"' in monitor.stdout.readline()
+        wall, process = time.perf_counter() - began, psutil.Process(monitor.pid)
+        cpu, memory = sum(process.cpu_times()[:2]), process.memory_info().rss
+        monitor.terminate()
+    yield "A standing monitor's start", f"{wall:.1f} s ({cpu:.1f} s of CPU), {memory / 1e6:.0f} MB"
 
 
-def long_recordings(model: Model, runs: xr.Dataset, workspace: Path, minutes: int) -> Rows:
-    """Noise and drift alone, and then with a fault each minute, from a CSV file."""
-    rng, seconds = np.random.default_rng(0), np.arange(minutes * 60 * RATE) / RATE
-    level = runs.prefault_voltage.values[0] + 0.03 * np.sin(seconds / 300)[:, np.newaxis]
-    voltage = (level + rng.normal(0, NOISE, level.shape)).astype(np.float32)
-    recording = Recording(seconds, voltage, model.buses)
-    yield f"{minutes} minutes of noise and drift", f"{len(list(assess_recording(model, recording)))} events"
+def _free_port() -> int:
+    with listen_on("127.0.0.1", 0, udp=True) as probe:
+        return probe.getsockname()[1]
 
-    for minute in range(minutes):
-        frames = pmu_frames(runs.isel(scenario=minute), RATE).voltage
-        voltage[minute * 60 * RATE :][: len(frames)] += frames - frames[0]
-    path, folder = workspace / "long.csv", workspace / "online-model"
-    write_csv(Recording(seconds, np.abs(voltage), model.buses), path)
-    wall, cpu = time.perf_counter(), time.process_time()
-    events = len(list(assess_recording(model, read_recording(path, buses=model.buses))))
-    spent = f"{time.perf_counter() - wall:.1f} s ({time.process_time() - cpu:.1f} s of CPU)"
-    what = f"{minutes}-minute {len(model.buses)}-bus CSV of {path.stat().st_size / 1e6:.0f} MB"
-    yield f"{what}, {events} events, after start-up", spent
 
-    folder.mkdir(exist_ok=True)
-    write_model(model, folder)
-    wall = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "stvs_learn.assess", folder, path, "--json"], check=True, capture_output=True
-    )
-    yield f"{what}, the whole `assess` command", f"{time.perf_counter() - wall:.1f} s"
+def long_recordings(folder: Path, runs: xr.Dataset, workspace: Path, minutes: int) -> Rows:
+    """The whole command, on a CSV file with a fault every ten minutes; then with a row of text in each."""
+    path, rng = workspace / "long.csv", np.random.default_rng(0)
+    seconds = np.arange(min(minutes, 10) * 60 * RATE) / RATE
+    voltage, event = _noise_and_drift(runs, seconds, rng), pmu_frames(runs.isel(scenario=0), RATE).voltage
+    voltage[: len(event)] += event - event[0]
+    rows = [",".join(f"{value:.6f}" for value in row) for row in np.abs(voltage).tolist()]
+    for text in (False, True):
+        rows[-1] = ",".join(["#DIV/0!"] * voltage.shape[1]) if text else rows[-1]
+        with path.open("w") as file:
+            file.write(f"time,{','.join(map(str, runs.bus.values))}\n")
+            file.writelines(f"{n / RATE:.6f},{rows[n % len(rows)]}\n" for n in range(minutes * 60 * RATE))
+        command = [sys.executable, "-m", "stvs_learn.assess", folder, path, "--json"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as assess:
+            process, memory, cpu = psutil.Process(assess.pid), 0, 0.0
+            while assess.poll() is None:
+                with suppress(psutil.Error):
+                    memory, cpu = max(memory, process.memory_info().rss), sum(process.cpu_times()[:2])
+                time.sleep(0.01)
+        assert assess.returncode == 0
+        what = f"{minutes}-minute CSV of {path.stat().st_size / 1e6:.0f} MB{', with text' if text else ''}"
+        yield what, f"{cpu:.0f} s of CPU, {memory / 1e6:.0f} MB"
+    path.unlink()
 
 
 def fuzzing(rounds: int) -> Rows:
@@ -171,6 +260,6 @@ def _damaged(data: bytes, rng: np.random.Generator) -> bytes:
     return data
 
 
-def _percentiles(seconds: list[tuple[float, float]]) -> str:
-    (median, _), (tail, cpu_tail) = 1000 * np.percentile(seconds, [50, 99], axis=0)
-    return f"{median:.2f} ms median, {tail:.2f} ms at the 99th percentile ({cpu_tail:.2f} ms of CPU)"
+def _percentiles(seconds: np.ndarray) -> str:
+    median, tail = 1000 * np.percentile(seconds, [50, 99])
+    return f"{median:.2f} ms median, {tail:.2f} ms at the 99th percentile"

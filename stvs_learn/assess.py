@@ -1,8 +1,6 @@
-"""python -m stvs_learn.assess MODEL SOURCE: a verdict for each fault in a recording or a live stream."""
+"""python -m stvs_learn.assess MODEL SOURCE: a verdict for each event in a recording or in live streams."""
 
-import json
-import logging
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,90 +11,94 @@ from stvs_sim.common.cli import run
 from stvs_sim.common.errors import StvsError
 
 if TYPE_CHECKING:
-    from datetime import datetime
+    from collections.abc import Callable
 
-    import numpy as np
-
+    from stvs_learn.models.base import Model
     from stvs_learn.online import Assessment
-
-log = logging.getLogger("stvs_learn.assess")
 
 
 def main(
-    model: Annotated[Path, Argument(help="A folder that `fit` wrote.")],
-    source: Annotated[str, Argument(help="A CSV, TSV or COMTRADE recording, or tcp://HOST:PORT (C37.118).")],
-    json_lines: Annotated[bool, Option("--json", help="Print one line of JSON for each event.")] = False,
+    model: Annotated[
+        str | None, Argument(help="A folder that `fit` wrote. Without one, the voltages are only measured.")
+    ] = None,
+    source: Annotated[
+        str | None, Argument(help="A CSV, TSV or COMTRADE recording, or tcp://HOST:PORT or udp://HOST:PORT.")
+    ] = None,
+    json_lines: Annotated[bool, Option("--json", help="Print each verdict as a line of JSON.")] = False,
     map_file: Annotated[
         Path | None, Option("--map", help="TOML file that gives channels their bus and base voltage.")
     ] = None,
     plots: Annotated[Path | None, Option(help="Draw each event as event-N.png in this folder.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the drawings in that folder.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Number a recording's drawings from 1, over any of the same name.")
+    ] = False,
     stream_id: Annotated[int, Option("--id", min=0, max=65535, help="The stream's IDCODE.")] = 1,
     wait: Annotated[
         float,
         Option(min=0, help="Stop when a stream has given no data for this many seconds; inf never stops."),
     ] = 10.0,
     miss_tolerance: MissToleranceOption = None,
+    config: Annotated[
+        Path | None, Option(help="Run a standing monitor of the streams in this TOML file.")
+    ] = None,
 ) -> None:
-    """Find each fault in SOURCE, and say if the voltage will recover, recover late (fidvr) or collapse."""
-    from stvs_learn.models import load_model
-    from stvs_learn.online import ChannelMap, assess_recording, read_recording
-    from stvs_learn.online.c37118.client import Client
-    from stvs_learn.online.monitor import Monitor
-    from stvs_learn.online.view import live_view
+    """Find each event in SOURCE, and say if the voltage will recover, recover late (fidvr) or collapse."""
+    if config:
+        if model or map_file or plots or miss_tolerance or stream_id != 1:
+            raise StvsError(f"with --config, give the model, the streams and their options in {config}.")
+        _serve(config)
+        return
+    if source is None and model is not None and not Path(model).is_dir():
+        model, source = None, str(model)
+    if source is None:
+        raise StvsError("give a MODEL and a SOURCE, a SOURCE alone, or --config. See --help.")
+
+    from stvs_learn.online import ChannelMap
+    from stvs_learn.online.c37118.sockets import Address
+    from stvs_learn.online.sources import Report, assess_file, assess_stream
 
     channel_map = ChannelMap.load(map_file) if map_file else ChannelMap()
-    client = Client(source, stream_id, wait) if "://" in source else None
-    classifier = load_model(model)
-    if miss_tolerance is not None:
-        classifier = classifier.tolerating(miss_tolerance)
-    report = _Report(json_lines, plots, overwrite)
-    if client:
-        classifier.warm_up()
-        log.info(f"Connecting to {source}.")
-        monitor = Monitor(classifier, source, channel_map)
-        watched = report.console.is_terminal and not json_lines
-        view = live_view(report.console, monitor) if watched else nullcontext(lambda: None)
-        with suppress(KeyboardInterrupt), view as redraw:
-            for assessments in monitor.watch(client):
-                for assessment in assessments:
-                    history = monitor.assessor.history
-                    report.add(assessment, monitor.start, history.time, history.voltage)
-                redraw()
-        frames = monitor.frames
-    else:
-        recording = read_recording(source, channel_map, classifier.buses)
-        for assessment in assess_recording(classifier, recording):
-            report.add(assessment, recording.start, recording.time, recording.voltage)
-        frames = len(recording.time)
-    log.info(f"{report.events or 'No'} event{'s' if report.events > 1 else ''} in {frames:,} frames.")
-
-
-class _Report:
-    def __init__(self, json_lines: bool, plots: Path | None, overwrite: bool) -> None:
-        from rich.console import Console
-
-        self.console, self.events = Console(soft_wrap=True), 0
-        self._json_lines, self._plots = json_lines, plots
-        self._old_plots = sorted(plots.glob("event-[0-9]*.png")) if plots else []
-        if self._old_plots and not overwrite:
-            raise StvsError(f"{self._old_plots[0]} exists. Choose another folder, or pass --overwrite.")
-
-    def add(self, assessment: "Assessment", start: "datetime | None", *frames: "np.ndarray") -> None:
-        from stvs_learn.online.view import verdict_line
-
-        self.events += 1
-        if self._json_lines:
-            print(json.dumps(assessment.as_record(start)), flush=True)
+    address = Address.parse(source) if "://" in source else None
+    classifier = _load(model, miss_tolerance)
+    with ExitStack() as stack:
+        # A stream's events are never those of an earlier run, so their drawings replace none.
+        report = Report(json_lines, _amendments(stack, plots, overwrite and not address))
+        if address:
+            assess_stream(classifier, address, channel_map, report, stream_id, wait)
         else:
-            self.console.print(verdict_line(assessment))
-        if self._plots:
-            from stvs_learn.online.plots import plot_event
+            assess_file(classifier, source, channel_map, report)
 
-            while self._old_plots:  # only now, so that a run that fails to start loses nothing
-                self._old_plots.pop().unlink()
-            time, voltage = frames
-            plot_event(assessment, time, voltage, self._plots / f"event-{self.events:03}.png")
+
+def _serve(config: Path) -> None:
+    from stvs_learn.online.streams.journal import open_journal
+    from stvs_learn.online.streams.receiving import stopped_by_signals
+    from stvs_learn.online.streams.service import Service
+    from stvs_learn.online.streams.site import Site
+
+    site = Site.load(config)
+    with stopped_by_signals() as stop, open_journal(site.log) as journal, ExitStack() as stack:
+        service = Service(site, _load(site.model, site.miss_tolerance), journal)
+        service.run(stop, _amendments(stack, site.plots))
+
+
+def _load(folder: str | Path | None, miss_tolerance: float | None) -> "Model | None":
+    from stvs_learn.models import load_model
+
+    if folder is None:
+        if miss_tolerance is not None:
+            raise StvsError("--miss-tolerance needs a model.")
+        return None
+    model = load_model(folder)
+    return model if miss_tolerance is None else model.tolerating(miss_tolerance)
+
+
+def _amendments(
+    stack: ExitStack, plots: Path | None, overwrite: bool = False
+) -> "Callable[[Assessment], Assessment]":
+    """What is done to each line before it is printed."""
+    from stvs_learn.online.plots import PlotFolder
+
+    return stack.enter_context(PlotFolder(plots, overwrite)).draw if plots else lambda line: line
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """python -m stvs_learn.replay DATASET --scenario I: a simulated run as a PMU stream or a CSV file."""
 
 import logging
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,6 +36,14 @@ def main(
         str, Option(help="The address to serve on. C37.118 has no authentication.")
     ] = "127.0.0.1",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the CSV file if it exists.")] = False,
+    map_file: Annotated[
+        Path | None, Option("--map", help="Give the channels the names and base voltages of this map.")
+    ] = None,
+    udp: Annotated[bool, Option("--udp", help="Serve over UDP.")] = False,
+    stream_id: Annotated[int, Option("--id", min=0, max=65535, help="The stream's IDCODE.")] = 1,
+    start: Annotated[
+        float | None, Option(help="Play from this time, in seconds since 1970, in step with other replays.")
+    ] = None,
 ) -> None:
     """Play one run in real time once a client asks for data, and exit; or write it as a recording."""
     if (port is None) == (out is None):
@@ -42,9 +51,15 @@ def main(
     if out and out.exists() and (not overwrite or out.samefile(dataset)):
         raise StvsError(f"{out} exists. Choose another name{'' if overwrite else ', or pass --overwrite'}.")
 
+    if start is not None and not abs(start - time.time()) < 86_400:
+        raise StvsError(f"--start must be within a day of now, which is {time.time():.0f} s since 1970.")
+
+    from stvs_learn.online import ChannelMap
     from stvs_learn.online.c37118.server import Server
+    from stvs_learn.online.c37118.sockets import Address
     from stvs_learn.online.feed import as_stream, pmu_frames, write_csv
 
+    channel_map = ChannelMap.load(map_file) if map_file else ChannelMap()
     chosen = _load_run(dataset, scenario)
     rate = rate or round(1 / float(chosen["time"][1] - chosen["time"][0]))
     recording = pmu_frames(chosen, rate, lead=lead, noise=noise, blur=blur, seed=seed)
@@ -52,14 +67,14 @@ def main(
         f"Scenario {scenario}: {recording.time[-1]:.1f} s at {rate} frames a second, fault at {lead:g} s."
     )
     if out:
-        write_csv(recording, out)
+        write_csv(recording, out, channel_map)
         print(out)
         return
-    configuration, bodies = as_stream(recording)
-    with Server(configuration, host, port or 0) as server:
-        print(f"tcp://{f'[{host}]' if ':' in host else host}:{server.port}", flush=True)
-        log.info("Waiting for a client to ask for data.")
-        server.play(bodies)
+    configuration, bodies = as_stream(recording, channel_map)
+    with Server(configuration, host, port or 0, stream_id, udp) as server:
+        print(Address(udp, host, server.port), flush=True)
+        log.info(f"Waiting for {'the start' if start else 'a client to ask for data'}.")
+        server.play(bodies, start=start)
 
 
 def _load_run(path: Path, scenario: int) -> "xr.Dataset":

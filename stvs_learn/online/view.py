@@ -13,8 +13,10 @@ from rich.live import Live
 from rich.panel import Panel
 from rich.text import Text
 
-from stvs_learn.online.assessor import Assessment
-from stvs_learn.online.monitor import Monitor
+from stvs_learn.online.assessment.doubts import about_channels
+from stvs_learn.online.assessment.record import Assessment
+from stvs_learn.online.streams.monitor import Monitor
+from stvs_learn.online.streams.stream import Status
 
 _STYLES = {"unstable": "bold red", "stable": "bold green", "fidvr": "bold yellow"}
 _BARS = "▁▂▃▄▅▆▇█"
@@ -25,18 +27,22 @@ _BAR_COUNT = 60
 def verdict_line(assessment: Assessment) -> Text:
     record = assessment.as_record()
     line = Text(f"{record['started_at']:9.3f} s  ")
-    if verdict := assessment.verdict:
+    if label := record["label"]:
+        verdict = assessment.verdict
+        word = f"{label} ({verdict.probabilities[verdict.label]:.1%})" if verdict else f"measured {label}"
         # An unreliable label gets no colour: nobody should see green for it.
-        word = f"{record['label']} ({verdict.probabilities[verdict.label]:.1%})"
-        line.append(
-            *((word, _STYLES[record["label"]]) if assessment.reliable else (f"UNRELIABLE {word}", "bold"))
-        )
-        line.append(f", {record['decided_after']:.3f} s after clearing at {record['cleared_at']:.3f} s")
+        line.append(*((word, _STYLES[label]) if assessment.reliable else (f"UNRELIABLE {word}", "bold")))
+        cleared_at = record["cleared_at"]
+        since = "it began" if cleared_at is None else f"clearing at {cleared_at:.3f} s"
+        line.append(f", {record['decided_after']:.3f} s after {since}")
     else:
-        line.append("NO VERDICT", "bold")
-    line.append(f"; bus {record['lowest_bus']} fell to {record['lowest_voltage']:.2f} pu")
-    line.append(_extras(verdict.extras if verdict else {}))
-    return line if assessment.reliable else line.append(f"\n{'':13}{assessment.reason}", "magenta")
+        line.append("NOT CONFIRMED" if assessment.outcome else "NO VERDICT", "bold")
+    if record["lowest_bus"] is not None:
+        verb = "is at" if assessment.outcome else "fell to"
+        line.append(f"; bus {record['lowest_bus']} {verb} {record['lowest_voltage']:.2f} pu")
+    line.append(_extras({**(assessment.verdict.extras if assessment.verdict else {}), **assessment.extras}))
+    reason = assessment.reason or about_channels(assessment.bad_channels)
+    return line.append(f"\n{'':13}{reason}", "magenta") if reason else line
 
 
 def _extras(extras: Mapping[str, Any]) -> str:
@@ -49,47 +55,59 @@ def _extras(extras: Mapping[str, Any]) -> str:
 
 
 class StreamPanel:
-    """The stream's health, and the lowest bus voltage over the last seconds."""
+    """A single stream's health, and the lowest bus voltage over the last seconds."""
 
     def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
+        self._monitor, (self._stream,) = monitor, monitor.streams.values()
         self._lows: deque[float] = deque(maxlen=_BAR_COUNT)
         self._bar_began = -np.inf
 
     def note_frame(self) -> bool:
         """Take in the monitor's latest frame. Returns whether a redraw is due."""
-        low = np.fmin.reduce(self._monitor.voltage)
+        low = np.fmin.reduce(self._monitor.voltage, initial=np.nan) if self._status is Status.OK else np.nan
         if due := time.monotonic() - self._bar_began >= _BAR_SECONDS:
             self._bar_began = time.monotonic()
             self._lows.append(low)
         self._lows[-1] = np.fmin(self._lows[-1], low)
-        return due or not self._monitor.connected
+        return due
+
+    @property
+    def _status(self) -> Status:
+        return self._monitor.statuses[self._stream.name][0]
 
     def __rich__(self) -> Panel:
-        monitor, usable = self._monitor, np.isfinite(self._monitor.voltage)
-        if not monitor.connected or not monitor.configuration:
+        monitor, stream = self._monitor, self._stream
+        if self._status in (Status.CONNECTING, Status.DOWN) or not (assessor := monitor.assessor):
             body = [Text("Waiting for the stream. Ctrl-C stops.", "yellow")]
-        else:
-            state = (
-                Text("FAULT: assessing", "bold red") if monitor.assessor.busy else Text("Watching", "green")
-            )
+        elif self._status is not Status.OK or not (voltages := assessor.inputs.latest_voltages()):
             body = [
-                Text.assemble(
-                    state if usable.any() else Text("No usable data", "bold red"),
-                    f"  {monitor.now:.1f} s, {monitor.configuration.rate:g} frames/s, "
-                    f"{monitor.missed_frames:,} missed, {usable.sum()} of {len(usable)} buses",
+                Text(
+                    f"NOT WATCHING: {Status.NO_DATA if self._status is Status.OK else self._status}",
+                    "bold red",
                 )
             ]
-        if monitor.connected and usable.any():
-            place = int(np.nanargmin(monitor.voltage))
-            body.append(
-                Text(f"Lowest voltage: {monitor.voltage[place]:.3f} pu at bus {monitor.model.buses[place]}")
+        else:
+            state = (
+                "FAULT: assessing"
+                if assessor.busy
+                else "LOW VOLTAGE"
+                if assessor.watch.low_now().any()
+                else ""
             )
+            lowest = min(voltages, key=voltages.__getitem__)
+            body = [
+                Text.assemble(
+                    Text(state, "bold red") if state else Text("Watching", "green"),
+                    f"  {monitor.elapsed:.1f} s, {stream.rate:g} frames/s, {stream.missed_frames:,} missed, "
+                    f"{len(voltages)} of {len(assessor.buses)} buses",
+                ),
+                Text(f"Lowest voltage: {voltages[lowest]:.3f} pu at bus {lowest}"),
+            ]
         bars = (
             " " if np.isnan(low) else _BARS[int(np.clip(low, 0, 0.999) * len(_BARS))] for low in self._lows
         )
         body.append(Text("".join(bars), "cyan"))
-        return Panel(Group(*body), title=Text(monitor.source), width=_BAR_COUNT + 12)
+        return Panel(Group(*body), title=Text(stream.name), width=_BAR_COUNT + 12)
 
 
 @contextmanager

@@ -87,13 +87,20 @@ def test_the_verdict_comes_with_the_frame_at_which_the_model_commits(model, fram
         (lambda r: replace(r, other_buses=(30, 31)), "bus 30, 31, which the model's grid has not"),
         (lambda r: changed(r, np.s_[40:62], r.voltage[62]), "lasted 0.43 s"),
         (lambda r: changed(r, np.s_[74:80], r.voltage[62]), "another fault began within the window"),
-        (lambda r: changed(r, np.s_[:, 1:], 1), "only one bus moved"),
+        (
+            lambda r: changed(r, np.s_[:, 1:], r.voltage[np.arange(len(r.time)) % 50, 1:]),
+            "only one bus moved",
+        ),
+        (lambda r: changed(r, np.s_[:, 3], r.voltage[np.arange(len(r.time)) % 50, 3]), "bus 9 is at odds"),
+        (lambda r: changed(r, np.s_[:, 1], 1.01), "bus 5 is frozen"),
+        (lambda r: changed(r, np.s_[62:, 1], r.voltage[62, 1]), "bus 5 is frozen"),
+        (lambda r: changed(r, np.s_[70:76, 1:3], 0), "bus 5, 7 is zero"),
     ],
 )
 def test_what_cannot_be_trusted_is_never_a_confident_stable(model, frames_of, spoil, reason):
-    found = list(assess_recording(model, spoil(frames_of("stable"))))
+    found = list(assess_recording(model, spoil(frames_of("stable", noise=0.001))))
     assert reason in found[0].as_record()["reason"]
-    assert not any(assessment.reliable for assessment in found)
+    assert not any(line.reliable for line in found if line.stage == "predicted" or line.label == "stable")
 
 
 def test_a_fault_soon_after_another_is_unreliable(model, frames_of):

@@ -8,7 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stvs_learn.online.c37118.configuration import Configuration, Format, Phasor, Station
+from stvs_learn.online.c37118.configuration import (
+    MAX_EXTENDED_BYTES,
+    Configuration,
+    Format,
+    Parts,
+    Phasor,
+    Station,
+)
 from stvs_learn.online.c37118.data import Layout
 from stvs_learn.online.c37118.frames import MAX_FRAME_BYTES, Command, Frame, FrameError, Kind, Splitter
 
@@ -183,3 +190,55 @@ def test_a_damaged_body_with_a_good_crc_is_read_or_refused(configuration, seed):
     layout = Layout(configuration)
     with pytest.raises(FrameError, match="configuration describes"):
         layout.decode(bytes(layout.size + 2))
+
+
+def test_a_cfg_3_laid_out_field_by_field_gives_its_names_and_scales():
+    def station(name, form, kind, scale):
+        return b"".join(
+            [
+                bytes([len(name)]) + name + struct.pack(">H16s4H", 7, b"G" * 16, form, 1, 1, 1),
+                b"\x02VB" + b"\x01P" + b"\x03BRK" * 16,
+                struct.pack(">HBB2f", 0, kind, 0, scale, 0.5) + struct.pack(">2f2H", 1, 0, 0, 0xFFFF),
+                struct.pack(">3fc2i2H", 48.1, 11.6, 520, b"M", 40_000, 20_000, 1, 3),
+            ]
+        )
+
+    stations = station("Umspannwerk München Süd".encode(), 0x1, 0b0101, 12.5) + station(
+        b"B", 0x3, 0b1001, 1000
+    )
+    configuration = Parts().add(struct.pack(">HIH", 0, 1_000_000, 2) + stations + struct.pack(">h", 50))
+    first, second = configuration.stations
+    assert (first.name, first.frequency, configuration.rate) == ("Umspannwerk München Süd", 50, 50)
+    assert [(s.phasors[0].component, s.phasors[0].is_current) for s in (first, second)] == [
+        ("b", False),
+        ("+", True),
+    ]
+    body = struct.pack(">HHh8x", 0, 10_000, 0) + struct.pack(">H2f8x", 0, 1.5, 0)
+    assert Layout(configuration).decode(body).phasors == pytest.approx([125_000, 1500])
+
+
+def test_a_long_cfg_3_comes_in_parts_and_none_may_be_missing():
+    phasors = (Phasor("V1", component="+"),)
+    stations = tuple(Station(f"{'Station ' * 9}{n}", n, Format.FLOAT_PHASORS, phasors) for n in range(1200))
+    bodies, parts = Configuration(stations, 60).extended_bodies(), Parts()
+    assert [body[:2] for body in bodies] == [b"\0\1", b"\0\2", b"\xff\xff"]
+    assert [parts.add(body) for body in bodies[1:]] == [None, None]
+    assert [parts.add(body) for body in bodies] == [None, None, Configuration(stations, 60)]
+    with pytest.raises(FrameError):
+        [parts.add(body) for body in bodies[::2]]
+    with pytest.raises(FrameError, match="over the limit"):
+        [parts.add(number.to_bytes(2) + bytes(60_000)) for number in range(1, MAX_EXTENDED_BYTES // 50_000)]
+
+
+@given(configurations, seeds)
+def test_a_damaged_cfg_3_is_read_or_refused(configuration, seed):
+    rng = np.random.default_rng(seed)
+    (whole,) = configuration.extended_bodies()
+    assert Layout(Parts().add(whole)).size == Layout(configuration).size
+    for _ in range(10):
+        body = np.frombuffer(whole, np.uint8).copy()
+        body[rng.integers(len(body), size=2)] = rng.integers(256, size=2)
+        with suppress(FrameError):
+            if altered := Parts().add(body.tobytes()):
+                layout = Layout(altered)
+                assert not np.isinf(layout.decode(rng.bytes(layout.size)).phasors).any()

@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 from stvs_learn import assess, replay
+from stvs_learn.online import ChannelMap, assess_recording, read_recording
 from stvs_learn.online.feed import pmu_frames, write_csv
 from stvs_sim.common.errors import StvsError
 
@@ -60,15 +62,45 @@ def test_people_get_a_line_an_event_and_plots_are_not_clobbered(model_folder, fr
     recording.voltage[250:] = recording.voltage[62]
     write_csv(recording, path := tmp_path / "run.tsv")
     assess.main(model_folder, str(path), plots=tmp_path)
-    stable, stuck, reason = capsys.readouterr().out.splitlines()
+    stable, *later = capsys.readouterr().out.splitlines()
     assert stable.startswith("    1.000 s  stable (")
-    assert "NO VERDICT" in stuck
-    assert "not seen to clear" in reason
-    with pytest.raises(StvsError, match="--overwrite"):
-        assess.main(model_folder, str(path), plots=tmp_path)
-    write_csv(frames_of(), path)
+    assert any("NO VERDICT" in a and "not seen to clear" in b for a, b in itertools.pairwise(later))
+    assert any("measured unstable" in line and "bus 4 is at 0.05 pu" in line for line in later)
+    drawn = {file: file.read_bytes() for file in tmp_path.glob("*.png")}
+    assert {"event-001.png", "event-002.png", "event-002-measured.png"} <= {file.name for file in drawn}
+
+    write_csv(frames_of("fidvr"), path)
+    assess.main(model_folder, str(path), plots=tmp_path)
+    assert {file: file.read_bytes() for file in drawn} == drawn
+    assert {file.name for file in tmp_path.glob("*.png") if file not in drawn} == {"event-003.png"}
     assess.main(model_folder, str(path), plots=tmp_path, overwrite=True)
-    assert [file.name for file in tmp_path.glob("*.png")] == ["event-001.png"]
+    assert [file.name for file in drawn if file.read_bytes() != drawn[file]] == ["event-001.png"]
+
+
+def test_with_no_model_the_command_prints_what_the_library_measures(frames_of, tmp_path, capsys):
+    write_csv(frames_of("unstable"), path := tmp_path / "run.csv")
+    assess.main(str(path), json_lines=True)
+    printed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert printed == [line.as_record() for line in assess_recording(None, read_recording(path))]
+    assert [(line["event"], line["stage"], line["label"]) for line in printed] == [
+        (1, "measured", "fidvr"),
+        (1, "measured", "unstable"),
+    ]
+
+
+def test_replay_writes_a_sites_names_and_volts(toy_file, frames_of, tmp_path):
+    (site := tmp_path / "map.toml").write_text(
+        """base_kv = 230
+        bus.4.channels = ["Süd Va (V)", "Süd Vb (V)", "Süd Vc (V)"]
+        bus.7 = {channels = "Lakeside", base_kv = 20}""",
+        encoding="utf-8",
+    )
+    replay.main(toy_file, 1, out=(path := tmp_path / "run.csv"), rate=60, map_file=site)
+    true = frames_of("fidvr").select((4, 7)).voltage
+    assert pd.read_csv(path).iloc[0, 1:].to_dict() == pytest.approx(
+        {f"Süd V{phase} (V)": true[0, 0] * 230e3 / 3**0.5 for phase in "abc"} | {"Lakeside": true[0, 1] * 20}
+    )
+    np.testing.assert_allclose(read_recording(path, ChannelMap.load(site)).voltage, true, rtol=1e-5)
 
 
 def test_replay_names_each_mistake(toy_runs, toy_file, tmp_path):
@@ -104,7 +136,11 @@ def test_a_users_mistake_exits_2_with_no_traceback(command, model_folder):
     ("code", "heavy"),
     [
         ("import stvs_learn.assess, stvs_learn.replay", {"numpy", "pandas"}),
-        ("import stvs_learn.online.monitor, stvs_learn.online.feed", {"andes", "numba", "tensorflow"}),
+        ("import stvs_learn.online.streams.service, stvs_learn.online.plots", {"pandas", "matplotlib"}),
+        (
+            "import stvs_learn.online.streams.monitor, stvs_learn.online.feed",
+            {"andes", "numba", "tensorflow"},
+        ),
     ],
 )
 def test_heavy_libraries_stay_unloaded(code, heavy):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stvs_learn.online import find_events
-from stvs_learn.online.detector import Detector
+from stvs_learn.online.assessment.detector import Detector
 
 
 def instants(events):
@@ -89,3 +89,12 @@ def test_a_pmu_that_goes_silent_in_the_fault_neither_hides_nor_fakes_the_clearin
     voltage = 1 - sag(time, 1, 1.2, [0.9, 0.4, 0.3])
     voltage[63:100, 0] = np.nan
     assert [event.cleared_at for event in find_events(time, voltage)] == [pytest.approx(1.2)]
+
+
+@pytest.mark.parametrize(("depth", "rise"), [(0.6, 0.04), (0.6, 0.1), (0.38, 0.04), (0.15, 0.045)])
+@pytest.mark.parametrize("rate", [30, 60, 120])
+def test_a_small_rise_in_a_fault_is_not_its_clearing(depth, rise, rate):
+    time = (np.arange(2 * rate) + 0.5) / rate
+    voltage = 1 - sag(time, 1, 1.2, [depth]) + sag(time, 1.05, 1.2, [rise])
+    (event,) = find_events(time, voltage)
+    assert (event.cleared_at, event.lowest[0]) == pytest.approx((1.2 + 0.5 / rate, 1 - depth))

@@ -1,3 +1,4 @@
+import tracemalloc
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -6,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stvs_learn.online import ChannelMap, find_events, read_recording, recordings
-from stvs_learn.online.channels import describe
+from stvs_learn.online import ChannelMap, assess_recording, find_events, open_recording, read_recording
+from stvs_learn.online.channels.names import describe
+from stvs_learn.online.recordings import recording as recordings
+from stvs_learn.online.recordings import table as tables
 from stvs_sim.common.errors import StvsError
 
 TIME = np.arange(40) / 50
@@ -81,6 +84,15 @@ SAVED_FORMS = {
     "day first": dated("%d.%m.%Y %H:%M:%S.%f"),
     "month first": dated("%m/%d/%Y %I:%M:%S.%f %p"),
     "month names": dated("%d %b %Y %H:%M:%S.%f"),
+    "capital months": dated("%d-%b-%Y %H:%M:%S.%f").upper(),
+    "oracle": dated("%d-%b-%y %I.%M.%S.%f %p").upper(),
+    "sas": dated("%d%b%Y:%H:%M:%S.%f").upper(),
+    "long date": dated("%A, %B %d, %Y %H:%M:%S.%f UTC"),
+    "year first": dated("%Y/%m/%d %H:%M:%S.%f"),
+    "year first with dots": dated("%Y.%m.%d_%H:%M:%S.%f"),
+    "short year": dated("%m/%d/%y %H:%M:%S.%f"),
+    "a colon before the fraction": dated("%d.%m.%Y %H:%M:%S:%f"),
+    "compact": dated("%Y%m%dT%H%M%S.%f"),
     "time of day": dated("%H:%M:%S.%f"),
     "date and time": dated("%d/%m/%Y|%H:%M:%S.%f").replace("|", ",").replace("time", "Date,Time"),
     "powerfactory": "All calculations;Bus 4;Bus 7\n"
@@ -89,7 +101,10 @@ SAVED_FORMS = {
 
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
-def test_a_table_as_people_save_it_reads_as_the_clean_one(read, form):
+@pytest.mark.parametrize("block", [1000, 20])
+def test_a_table_as_people_save_it_reads_as_the_clean_one(read, form, block, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK_VALUES", block)
+    monkeypatch.setattr(recordings, "BLOCK_VALUES", block)
     assert_is_the_clean_recording(read(SAVED_FORMS[form]))
 
 
@@ -99,7 +114,9 @@ def test_a_windows_code_page_in_another_columns_name_does_no_harm(read):
 
 
 def test_the_date_is_kept_only_where_it_is_certain(read):
-    assert read(SAVED_FORMS["iso"]).start == START
+    for form in ("iso", "capital months", "oracle", "sas", "short year", "month first", "date and time"):
+        assert read(SAVED_FORMS[form]).start == START
+    assert read(SAVED_FORMS["long date"]).start == START.replace(tzinfo=UTC)
     assert read(SAVED_FORMS["iso with a zone"]).start == START.replace(tzinfo=UTC) - timedelta(hours=1)
     assert read(SAVED_FORMS["epoch seconds"]).start == datetime(2023, 11, 14, 22, 13, 20, tzinfo=UTC)
     assert read(table([f"01/02/2024 12:00:{time:05.2f}" for time in TIME])).start is None
@@ -207,6 +224,10 @@ def test_a_mangled_table_is_read_or_refused_but_never_crashes(tmp_path_factory, 
         ("Bus 2 V1 (V)", 2, "+", "V"),
         ("VOLT 103 [BUS 2 HV 230.00]", 103, None, "pu"),
         ("Bus 5.ElmTerm m:u1 in p.u.", 5, "+", "pu"),
+        ("Bus 4 US", 4, "b", None),
+        ("Bus 4 T (kV)", 4, "c", "kV"),
+        ("Bus 4 U L3-N", 4, "c", None),
+        ("Bus 4 Vca", 4, "ca", None),
         ("L2-Mag [Vrms]", None, "b", "V"),
     ],
 )
@@ -222,6 +243,9 @@ def test_a_name_gives_its_bus_phase_and_unit(name, bus, phase, unit):
         "Bus 4 [A]",
         "Bus 4 I1",
         "Bus 4 V2",
+        "Bus 4 S",
+        "Bus 4 P",
+        "Bus 4 VN",
         "Load 4",
         "PMU 4",
         "Line 4-5",
@@ -244,6 +268,8 @@ def test_powerfactory_exports(samples):
     other = read_recording(folder / "ds_simout.txt")
     assert other.voltage[0, 4] == pytest.approx(0.995705)
     assert find_events(other.time, other.voltage) == []
+    (slide,) = assess_recording(None, other)
+    assert (slide.stage, slide.label, slide.reliable) == ("measured", "unstable", True)
 
 
 def test_a_psse_export_with_a_line_trip_and_no_fault(samples):
@@ -265,3 +291,37 @@ def test_field_sags_are_found_where_lbnl_flags_them(samples, name):
     assert event.prefault == pytest.approx(1.02, abs=0.04)
     if "06-13" in name:  # the other recovers in two steps, and the first counts as its clearing
         assert event.cleared_at == pytest.approx(flagged[-1], abs=0.02)
+
+
+def test_memory_does_not_grow_with_a_tables_cells_whether_or_not_they_hold_text(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK_VALUES", 20_000)
+    monkeypatch.setattr(recordings, "BLOCK_VALUES", 20_000)
+    monkeypatch.setattr(tables, "_MAX_HEAD_CHARACTERS", 100_000)
+    path, peaks = tmp_path / "long.csv", []
+    for frames in (4000, 12_000):
+        rows = (f"{n / 50},{','.join(['bad' if n % 2000 == 9 else '1.01'] * 40)}\n" for n in range(frames))
+        path.write_text(f"time,{','.join(map(str, range(1, 41)))}\n{''.join(rows)}")
+        tracemalloc.start()
+        with open_recording(path) as file:
+            assert sum(len(block.time) for block in file.blocks()) == frames
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 8000 * 40  # under a byte for each added cell
+
+
+def test_the_phases_beside_a_positive_sequence_are_watched_but_not_averaged(read):
+    names = "time", "Bus 4 V1", "Bus 4 Va", "Bus 4 Vb", "7"
+    recording = read(table(names=names, values=VOLTAGE[:, [0, 0, 0, 1]] * [1, 0.8, 1.1, 1]))
+    assert_is_the_clean_recording(recording)
+    np.testing.assert_allclose(recording.lowest_phase, VOLTAGE * [0.8, 1], rtol=1e-6)
+
+
+def test_a_bus_that_the_model_does_not_need_cannot_stop_it(tmp_path, caplog):
+    names = "time", "4", "7", "Bus 8 (kV)", "9"
+    (path := tmp_path / "pmu.csv").write_text(
+        table(names=names, values=VOLTAGE[:, [0, 1, 0, 0]] * [1, 1, 345, 345])
+    )
+    with open_recording(path, buses=[4]) as file:
+        assert (file.buses, file.other_buses) == ((4, 7, 9), (8,))
+    assert "bus 8 is not watched" in caplog.text
+    assert "no usable value for bus 9" in caplog.text

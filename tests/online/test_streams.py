@@ -1,3 +1,4 @@
+import itertools
 import re
 import shutil
 import socket
@@ -9,14 +10,17 @@ import numpy as np
 import pytest
 from rich.console import Console
 
+from stvs_learn import assess
 from stvs_learn.online import ChannelMap, assess_recording
-from stvs_learn.online.c37118.client import Client, Measurement
+from stvs_learn.online.c37118.client import Client, Loss
 from stvs_learn.online.c37118.configuration import Configuration, Format, Phasor, Station
+from stvs_learn.online.c37118.conversation import Measurement
 from stvs_learn.online.c37118.data import Layout, StatusWord
 from stvs_learn.online.c37118.frames import Command, Frame, Kind, Splitter
 from stvs_learn.online.c37118.server import Server
+from stvs_learn.online.c37118.sockets import Address
 from stvs_learn.online.feed import as_stream
-from stvs_learn.online.monitor import Monitor
+from stvs_learn.online.streams.monitor import Monitor
 from stvs_learn.online.view import live_view, verdict_line
 from stvs_sim.common.errors import StvsError
 
@@ -51,10 +55,9 @@ def greet(connection, configuration):
 def received(url, losses=1, **options):
     """Each measurement's station ids and magnitudes, until the connection has been lost `losses` times."""
     seen = []
-    for item in Client(url, **options):
-        seen.append(
-            item and {s.id: abs(v) for s, v in zip(item.configuration.stations, item.phasors, strict=True)}
-        )
+    for item in Client(Address.parse(url), **options):
+        stations = None if isinstance(item, Loss) else item.configuration.stations
+        seen.append(stations and {s.id: abs(v) for s, v in zip(stations, item.phasors, strict=True)})
         if seen.count(None) == losses:
             return seen
 
@@ -65,8 +68,29 @@ def measurements(recording, configuration=None, scale=1.0, start=EPOCH):
     return [Measurement(configuration, start + time, row * scale) for time, row in rows]
 
 
+def monitor_of(model, channel_map=None, name="stream"):
+    return Monitor(model, {name: channel_map or ChannelMap()})
+
+
+def batches_of(monitor, items):
+    (name,) = monitor.streams
+    for index, item in enumerate(items):
+        yield monitor.take(name, item, index / 60)
+    yield monitor.finish(index / 60)
+
+
 def verdicts(monitor, items):
-    return [assessment for batch in monitor.watch(items) for assessment in batch]
+    return [assessment for batch in batches_of(monitor, items) for assessment in batch]
+
+
+def until_lost(address, **options):
+    return list(itertools.takewhile(lambda item: not isinstance(item, Loss), Client(address, **options)))
+
+
+def free_udp_address():
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return Address(True, *probe.getsockname())
 
 
 def test_data_flows_from_a_server_that_has_no_header_frame_and_cuts_its_bytes(scripted_server):
@@ -122,47 +146,129 @@ def test_the_client_reconnects_after_a_drop_a_silence_and_a_bad_configuration(sc
         connection.sendall(Frame(Kind.CONFIGURATION, 1, b"short").encode())
 
     url = scripted_server(drops, falls_silent, garbles, drops)
-    assert received(url, losses=3, timeout=1) == [{4: 1}, None, {4: 2}, None, {4: 1}, None]
+    assert received(url, losses=4, timeout=1) == [{4: 1}, None, {4: 2}, None, None, {4: 1}, None]
 
 
 def test_a_server_that_never_answers_is_reported_with_the_idcode(scripted_server):
-    with pytest.raises(StvsError, match=r"no usable configuration.*--id.*now 7"):
-        list(Client(scripted_server(), stream_id=7, patience=0, timeout=0.1))
+    with pytest.raises(StvsError, match=r"gave no data.*--id.*now 7"):
+        assess.main(scripted_server(lambda connection: connection.recv(18)), stream_id=7, wait=0)
 
 
 @pytest.mark.parametrize(
-    "url", ["tcp://127.0.0.1", "udp://127.0.0.1:4713", "tcp://127.0.0.1:port", "tcp://["]
+    ("frame", "words"),
+    [
+        (lambda one, index: data(one, min(index, 5), [1 + index / 1e4]), "stuck clock"),
+        (
+            lambda one, index: data(one, index, [1], int(StatusWord.DATA_ERROR) * (index > 5)),
+            "no usable data",
+        ),
+    ],
+)
+def test_a_stuck_clock_or_a_dead_feed_is_reported_and_ends_in_an_error(scripted_server, caplog, frame, words):
+    one = configuration_of(4)
+
+    def script(connection):
+        greet(connection, one)
+        connection.sendall(b"".join(frame(one, index) for index in range(100)))
+
+    with pytest.raises(StvsError, match=f"no longer watched: {words}"):
+        assess.main(scripted_server(script), wait=0)
+    assert words in caplog.text
+
+
+def test_a_pmu_with_only_cfg_3_is_asked_for_that(scripted_server):
+    one = configuration_of(4)
+
+    def script(connection):
+        expect(connection, Command.SEND_CONFIGURATION)
+        expect(connection, Command.SEND_EXTENDED_CONFIGURATION)
+        connection.sendall(Frame(Kind.EXTENDED_CONFIGURATION, 1, *one.extended_bodies()).encode())
+        expect(connection, Command.START)
+        connection.sendall(data(one, 0, [0.5]))
+
+    assert received(scripted_server(script)) == [{4: 0.5}, None]
+
+
+def test_a_pmu_that_sends_unasked_is_heard_and_other_senders_are_not():
+    one, address = configuration_of(4), free_udp_address()
+    items = iter(Client(None, listen=address, sender="127.0.0.1", timeout=0.3))
+    foreign = Frame(Kind.CONFIGURATION, 2, configuration_of(9).encode()).encode()
+    with socket.socket(type=socket.SOCK_DGRAM) as pmu, socket.socket(type=socket.SOCK_DGRAM) as other:
+        other.bind(("127.0.0.2", 0))
+        for sender, frame in [
+            (pmu, data(one, 0, [1])),
+            (pmu, described(one)),
+            (pmu, foreign),
+            (other, data(one, 1, [9])),
+            (pmu, data(one, 2, [2])),
+        ]:
+            sender.sendto(frame, address[1:])
+        first, second, loss = itertools.islice(items, 3)
+        pmu.sendto(data(one, 3, [3]), address[1:])  # the configuration outlasts a silence
+        third = next(items)
+    items.close()
+    assert [(m.configuration, abs(m.phasors[0])) for m in (first, second, third)] == [
+        (one, k) for k in (1, 2, 3)
+    ]
+    assert "no usable data frame" in loss.cause
+
+
+def test_commands_go_by_tcp_while_data_come_by_udp_and_are_stopped_at_the_end(scripted_server):
+    one, address, stopped = configuration_of(4), free_udp_address(), threading.Event()
+
+    def script(connection):
+        greet(connection, one)
+        with socket.socket(type=socket.SOCK_DGRAM) as pmu:
+            pmu.sendto(data(one, 0, [0.5]), address[1:])
+        expect(connection, Command.STOP)
+        stopped.set()
+
+    client, seen = Client(Address.parse(scripted_server(script)), listen=address), []
+    for item in client:
+        seen.append(abs(item.phasors[0]))
+        client.stop()
+    assert seen == [0.5]
+    assert stopped.wait(20)
+
+
+@pytest.mark.parametrize(
+    "url", ["tcp://127.0.0.1", "http://127.0.0.1:4713", "udp://:4713", "tcp://127.0.0.1:port", "tcp://["]
 )
 def test_a_bad_address_is_refused_before_connecting(url):
     with pytest.raises(StvsError, match="tcp://HOST:PORT"):
-        Client(url)
+        Address.parse(url)
 
 
 @pytest.fixture
-def served(frames_of):
+def served(frames_of, request):
     recording = frames_of("fidvr", noise=0.002)
     configuration, bodies = as_stream(recording)
-    with Server(configuration, "127.0.0.1", 0) as server:
+    with Server(configuration, "127.0.0.1", 0, udp=getattr(request, "param", False)) as server:
         thread = threading.Thread(target=server.play, args=(bodies, 20), daemon=True)
         thread.start()
         yield recording, server.port
         thread.join(20)
 
 
-def test_a_stream_and_a_file_give_the_same_verdict(model, served):
+@pytest.mark.parametrize(
+    ("served", "udp", "extended"), [(False, False, False), (True, True, True)], indirect=["served"]
+)
+def test_a_stream_and_a_file_give_the_same_verdict(model, served, udp, extended):
     recording, port = served
-    monitor = Monitor(model, "stream")
-    (streamed,) = verdicts(monitor, Client(f"tcp://127.0.0.1:{port}", patience=0, timeout=1))
+    monitor = monitor_of(model)
+    (streamed,) = verdicts(monitor, until_lost(Address(udp, "127.0.0.1", port), extended=extended, timeout=1))
     (filed,) = assess_recording(model, recording)
-    assert (streamed.label, streamed.reliable, monitor.frames) == ("fidvr", True, len(recording.time))
+    assert (streamed.label, streamed.reliable) == ("fidvr", True)
+    assert udp or monitor.streams["stream"].frames == len(recording.time)
     assert streamed.event.cleared_at == pytest.approx(filed.event.cleared_at, abs=1e-5)
     assert streamed.verdict.probabilities == pytest.approx(filed.verdict.probabilities, abs=1e-4)
 
 
 @pytest.mark.skipif(not (shutil.which("tshark") and shutil.which("text2pcap")), reason="needs Wireshark")
-def test_wireshark_decodes_what_the_server_sends(served, tmp_path):
+@pytest.mark.parametrize("ask", [Command.SEND_CONFIGURATION, Command.SEND_EXTENDED_CONFIGURATION])
+def test_wireshark_decodes_what_the_server_sends(served, tmp_path, ask):
     recording, port = served
-    commands = Command.SEND_HEADER, Command.SEND_CONFIGURATION, Command.START
+    commands = Command.SEND_HEADER, ask, Command.START
     with socket.create_connection(("127.0.0.1", port), 20) as connection:
         connection.sendall(b"".join(Frame(Kind.COMMAND, 1, command.body).encode() for command in commands))
         splitter, frames = Splitter(), []
@@ -198,23 +304,34 @@ def test_a_grid_too_large_for_a_configuration_frame_is_refused():
 def test_volts_need_a_base_and_are_taken_to_neutral(model, frames_of):
     items = measurements(frames_of("unstable"), configuration_of(4, 5, 7, 9, phasor="V1"), 230e3 / np.sqrt(3))
     with pytest.raises(StvsError, match="'BUS 4 V1' is in V"):
-        verdicts(Monitor(model, "stream"), items)
+        verdicts(monitor_of(model), items)
     with pytest.raises(StvsError, match=r"at 1\.7\d* pu"):
-        verdicts(Monitor(model, "stream", ChannelMap(base_kv=132.8)), items)
-    (assessment,) = verdicts(Monitor(model, "stream", ChannelMap(base_kv=230)), items)
+        verdicts(monitor_of(model, ChannelMap(base_kv=132.8)), items)
+    (assessment,) = verdicts(monitor_of(model, ChannelMap(base_kv=230)), items)
     assert (assessment.label, assessment.reliable) == ("unstable", True)
 
 
 def test_repeated_late_and_missing_frames_do_not_change_the_verdict(model, frames_of):
     items = measurements(frames_of("fidvr"))
-    monitor = Monitor(model, "stream")
+    monitor = monitor_of(model)
     (assessment,) = verdicts(monitor, items[:72] + items[60:72] + items[73:])
-    assert (assessment.label, assessment.reliable, monitor.missed_frames) == ("fidvr", True, 1)
+    assert (assessment.label, assessment.reliable, monitor.streams["stream"].missed_frames) == (
+        "fidvr",
+        True,
+        1,
+    )
+
+
+def test_a_clock_that_sticks_within_the_window_gives_an_unreliable_verdict_at_once(model, frames_of):
+    items = measurements(frames_of())
+    batches = list(batches_of(monitor_of(model), items[:74] + items[73:74] * 20))
+    assert [index for index, batch in enumerate(batches) if batch] == [83]
+    assert "the source ended" in batches[83][0].reason
 
 
 def test_a_connection_lost_within_the_window_gives_an_unreliable_verdict_at_once(model, frames_of):
     items = measurements(frames_of())
-    batches = list(Monitor(model, "stream").watch([*items[:74], None, *items[200:]]))
+    batches = list(batches_of(monitor_of(model), [*items[:74], Loss("reset"), *items[200:]]))
     (assessment,) = batches.pop(74)
     assert "the source ended" in assessment.reason
     assert not any(batches)
@@ -224,27 +341,27 @@ def test_the_monitor_outlasts_a_useless_configuration_and_a_clock_that_restarts(
     recording = frames_of("unstable")
     useless = measurements(recording, configuration_of(21, 22, 23, 24), start=EPOCH + 10)
     reordered = measurements(recording.select((9, 7, 5, 4)), start=EPOCH + 20)
-    found = verdicts(Monitor(model, "stream"), measurements(recording) + useless + reordered + reordered)
+    found = verdicts(monitor_of(model), measurements(recording) + useless + reordered + reordered)
     assert [(a.label, a.reliable) for a in found] == [("unstable", True)] * 3
-    assert "Nothing is assessed until the configuration changes" in caplog.text
+    assert "misconfigured: stream: no channel is named" in caplog.text
 
 
 def test_a_long_stream_takes_bounded_memory_and_says_when_it_is_blind(model, caplog):
-    monitor, configuration = Monitor(model, "stream"), configuration_of(4, 5, 7, 9)
-    values = [np.ones(4)] * 1500 + [np.full(4, np.nan)] * 100
+    monitor, configuration = monitor_of(model), configuration_of(4, 5, 7, 9)
+    values = [*np.random.default_rng(0).normal(1, 0.001, (1500, 4))] + [np.full(4, np.nan)] * 100
     assert not verdicts(
         monitor, (Measurement(configuration, EPOCH + i / 60, v) for i, v in enumerate(values))
     )
-    assert len(monitor.assessor.history.time) < 120
-    assert "every PMU marks its data as bad" in caplog.text
+    assert len(monitor.assessor.inputs.voltage.time) < 500
+    assert "no usable data: every PMU" in caplog.text
 
 
 def test_the_live_view_shows_the_fault_and_keeps_names_as_text(model, frames_of):
     console = Console(force_terminal=True, color_system=None, width=120)
-    monitor = Monitor(model, "[bold]stream[/x]")
+    monitor = monitor_of(model, name="[bold]stream[/x]")
     items = measurements(frames_of("fidvr"))
     with console.capture() as capture, live_view(console, monitor) as redraw:
-        for index, batch in enumerate(monitor.watch(items)):
+        for index, batch in enumerate(batches_of(monitor, items)):
             if index == 62:
                 redraw()
             for assessment in batch:
@@ -259,3 +376,24 @@ def test_the_live_view_shows_the_fault_and_keeps_names_as_text(model, frames_of)
         "[why]",
     ):
         assert words in capture.get()
+
+
+@pytest.mark.parametrize(
+    ("configuration", "words"),
+    [
+        (configuration_of(4, rate=5), "5 frames a second, outside 10 to 2,000"),
+        (configuration_of(4, rate=30_000), "30000 frames a second, outside"),
+        (configuration_of(*range(10_001)), "10,001 phasors, over the limit"),
+    ],
+)
+def test_a_stream_past_a_limit_is_refused_at_its_first_frame(configuration, words):
+    with pytest.raises(StvsError, match=words):
+        monitor_of(None).take("stream", Measurement(configuration, EPOCH, np.ones(1)), 0)
+
+
+def test_a_cfg_3_says_which_phasors_are_phases_and_sequences():
+    phasors = tuple(Phasor(name, component=kind) for name, kind in {"V": "+", "U": "a", "VOLT": "-"}.items())
+    configuration = Configuration((Station("BUS 4", 1, Format.FLOAT_PHASORS, phasors),), 60)
+    monitor = monitor_of(None, ChannelMap(base_kv=3**0.5))
+    monitor.take("stream", Measurement(configuration, EPOCH, np.array([1000, 950, 20])), 0)
+    assert monitor.streams["stream"].latest.values.ravel() == pytest.approx([1, 0.95])

@@ -84,7 +84,7 @@ class Layout:
             integer = Format.FLOAT_PHASORS not in station.format
             width = 4 if integer else 8
             for phasor in station.phasors:
-                scale = phasor.step * _UNITS_PER_STEP if integer else 1.0
+                scale = phasor.step * _UNITS_PER_STEP if integer else phasor.gain
                 member = len(owners), self.size + np.arange(width), scale
                 members.setdefault((Format.POLAR in station.format, integer), []).append(member)
                 owners.append(index)

@@ -9,6 +9,7 @@ from enum import IntEnum
 MAX_FRAME_BYTES = 0xFFFF
 _HEAD = struct.Struct(">BBHHII")  # SYNC (two bytes), FRAMESIZE, IDCODE, SOC, FRACSEC
 _OVERHEAD = _HEAD.size + 2  # with CHK
+MAX_BODY_BYTES = MAX_FRAME_BYTES - _OVERHEAD
 _LEAD = 0xAA
 
 
@@ -31,6 +32,7 @@ class Command(IntEnum):
     SEND_HEADER = 3
     SEND_CAPABILITIES = 4
     SEND_CONFIGURATION = 5
+    SEND_EXTENDED_CONFIGURATION = 6
 
     @property
     def body(self) -> bytes:

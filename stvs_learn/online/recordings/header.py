@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from stvs_learn.online.channels import comparable
+from stvs_learn.online.channels.names import comparable
 from stvs_sim.common.errors import StvsError
 
 MAX_HEADER_LINES = 200
@@ -17,7 +17,9 @@ _TIME_NAME = re.compile(
     rf"\W*(?:(?:{_TIME_WORD})(?:\W*(?:{_TIME_WORD}|in|{_TIME_UNIT})){{0,4}}\W*|.*b:tnow.*)"
 )
 _UNIT_CELL = re.compile(r"\W*(?:p\.?u|k?v|vrms)\W*")
-_STARTS_AS_NUMBER = re.compile(r"[-+]?[.,]?\d")
+_STARTS_AS_TIME = re.compile(
+    r"[-+]?[.,]?\d|(?:[A-Za-z]{3,9}[-/., ]+){1,2}\d.*\d:\d\d"
+)  # or "Thu, March 7 ..."
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ def _time_columns(row: list[str], time_name: str | None) -> list[int]:
 
 
 def _is_data(row: list[str], time_column: int) -> bool:
-    return len(row) > max(time_column, 1) and bool(_STARTS_AS_NUMBER.match(row[time_column]))
+    return len(row) > max(time_column, 1) and bool(_STARTS_AS_TIME.match(row[time_column]))
 
 
 def _names(rows: list[list[str]], names_at: int, data_at: int, time_column: int) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field
 
-from stvs_learn.online.channels import Unit
+from stvs_learn.online.channels.names import Unit
 from stvs_sim.common.validation import Table, read_toml, validate
 
 _UNIT_SPELLINGS = {"pu": "pu", "p.u.": "pu", "v": "V", "kv": "kV"}

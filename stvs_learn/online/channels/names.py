@@ -8,11 +8,26 @@ from typing import Literal, cast
 Unit = Literal["pu", "V", "kV"]
 POSITIVE_SEQUENCE = "+"
 
+TO_NEUTRAL, LINE_TO_LINE = ("a", "b", "c"), ("ab", "bc", "ca")
+
+_CONDUCTORS = [("a", "b", "c"), ("r", "s", "t"), ("l1", "l2", "l3")]
+# What a field that holds only the phase may say: "B", "SN", "L3E", "L1L2".
+PHASE_CODES = {
+    **{
+        f"{c}{earth}": p
+        for named in _CONDUCTORS
+        for c, p in zip(named, TO_NEUTRAL, strict=True)
+        for earth in ("", "n", "g", "e")
+    },
+    **{f"{named[k]}{named[k - 2]}": p for named in _CONDUCTORS for k, p in enumerate(LINE_TO_LINE)},
+    **dict(zip(("l12", "l23", "l31"), LINE_TO_LINE, strict=True)),
+    **dict.fromkeys(("+", "p", "pos"), POSITIVE_SEQUENCE),
+}
 _PHASES = {
-    **{word: p for p in "abc" for word in (p, f"{p}n", f"v{p}", f"v{p}n", f"u{p}", f"u{p}n")},
-    **dict(zip(("l1", "l2", "l3"), "abc", strict=True)),
-    **dict(zip(("ul1", "ul2", "ul3"), "abc", strict=True)),
-    **dict.fromkeys(("v1", "u1", "vp", "vpos", "pos", "positive"), POSITIVE_SEQUENCE),
+    # In a name, a bare R, S, T or P may as well be a resistance, a power or a temperature.
+    **{code: p for code, p in PHASE_CODES.items() if code[0] in "abcl"},
+    **{f"{v}{code}": p for code, p in PHASE_CODES.items() for v in "vu"},
+    **dict.fromkeys(("v1", "u1", "pos", "positive"), POSITIVE_SEQUENCE),
 }
 # A name gives its bus only if all its other words are these: "Bus 4 angle" or "Load 4" must not map itself.
 _NEUTRAL_WORDS = {
@@ -33,13 +48,14 @@ _BARE_NUMBER = re.compile(r"(?<![a-z\d.-])(?:vm|vmag|v|u|volt|voltage)?(\d{1,9})
 class Channel:
     name: str
     bus: int | None = None
-    phase: str | None = None  # "a", "b", "c" or POSITIVE_SEQUENCE
+    phase: str | None = None  # one of TO_NEUTRAL or LINE_TO_LINE, or POSITIVE_SEQUENCE
     unit: Unit | None = None
     to_neutral: bool = False  # measured to neutral, so that 1 pu is the base voltage over sqrt(3)
+    station: str = ""
 
 
-def describe(name: str) -> Channel:
-    """The channel called `name`."""
+def describe(name: str, is_voltage: bool = False) -> Channel:
+    """The channel called `name`. `is_voltage` says that its source leaves no doubt of that."""
     text = comparable(name).replace("_", " ")
     text = re.sub(r"\bp\. ?u\b\.?", "pu", text)
     if psse := _PSSE_VOLTAGE.fullmatch(text):
@@ -49,20 +65,25 @@ def describe(name: str) -> Channel:
     number = _NAMED_BUS.search(text) or _BARE_NUMBER.search(text)
     rest = f"{text[: number.start()]} {text[number.end() :]}" if number else text
     words = re.findall(r"[^\W_]+", rest)
-    phase = next((_PHASES[word] for word in words if word in _PHASES), None)
-    understood = all(word in _NEUTRAL_WORDS or word in _PHASES for word in words)
+    phases = _PHASES | PHASE_CODES if is_voltage or unit in ("V", "kV") or "phase" in words else _PHASES
+    named = [phases[word] for word in words if word in phases]
+    phase = PHASE_CODES.get("".join(named)) if len(named) == 2 else None  # "A-B"
+    phase = phase or next(iter(named), None)
+    understood = all(word in _NEUTRAL_WORDS or word in phases or (named and word == "n") for word in words)
     # "[A]" is amperes, not phase A.
     bus = int(number[1]) if number and understood and not re.search(r"[(\[]a[)\]]|\bin a$", text) else None
-    return Channel(name, bus, phase, unit, phase in ("a", "b", "c"))
+    return Channel(name, bus, phase, unit, phase in TO_NEUTRAL)
 
 
 def describe_phasor(station: str, phasor: str) -> Channel:
     """A stream's voltage phasor: in volts to neutral, as the standard has it, unless its name says pu."""
-    channel = describe(f"{station} {phasor}".strip())
+    channel = describe(f"{station} {phasor}".strip(), True)
     # A concentrator or a simulator may put several buses in one station.
     if channel.bus is None and _NAMED_BUS.search(comparable(phasor).replace("_", " ")):
-        channel = replace(describe(phasor), name=channel.name)
-    return replace(channel, unit=channel.unit or "V", to_neutral=True)
+        channel = replace(describe(phasor, True), name=channel.name)
+    return replace(
+        channel, unit=channel.unit or "V", to_neutral=channel.phase not in LINE_TO_LINE, station=station
+    )
 
 
 def comparable(name: str) -> str:

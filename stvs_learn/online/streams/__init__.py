@@ -1,0 +1,1 @@
+"""Live streams: their health, their merging by timestamp, and the standing service."""
