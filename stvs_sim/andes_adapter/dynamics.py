@@ -9,7 +9,7 @@ from andes.core import discrete, service
 from stvs_sim.andes_adapter.initial import InitialPlant, InitialScope
 from stvs_sim.andes_adapter.scope import Scope, Unsupported, is_zero
 from stvs_sim.symbolic.algebra import Value, atan2, cos, lift, parse, sin, where
-from stvs_sim.symbolic.graph import ZERO, Node, apply, substitute, symbol, symbols_in
+from stvs_sim.symbolic.graph import Node, apply, substitute, symbol, symbols_in
 from stvs_sim.symbolic.solve import Solver
 
 NEWTON_ITERATIONS = 3
@@ -193,29 +193,12 @@ class DynamicScope(Scope):
                     if target.name == "v"
                     else self.plant.angle(target.number)
                 )
-            return self[target.name.rstrip("12")] if self.model.class_name == "REPCA1" else lift(0)
-        if isinstance(item, service.EventFlag):
-            return self.of(item.u)
-        if isinstance(item, service.VarHold):
-            held = self.plant.remember(f"{self.prefix}_{name}", self.initial[name])
-            held.update = where(self.of(item.hold), held.node, self.of(item.u)).re
-            return lift(held.update)
-        if isinstance(item, service.ExtendedEvent):
-            return self._extended_event(name, item)
+            return lift(0)
         if isinstance(item, service.VarService):
             if item.v_str is None:
                 raise Unsupported(f"the service {name}")
             return self.initial.widen(name, parse(item.v_str, self))
         return self.initial[name]
-
-    def _extended_event(self, name: str, item: Any) -> Value:
-        event, extension = self.of(item.u), self.of(item.t_ext)
-        lingering = lift(0)
-        if extension.re is not ZERO:
-            left = self.plant.remember(f"{self.prefix}_{name}_left", lift(0))
-            left.update = where(event, extension, lift(left.node) - STEP).re
-            lingering = (lift(left.node) > 0) & (1 - event)
-        return lingering if item.extend_only else event | lingering
 
     def flag(self, component: Any, flag: str) -> Value:
         if not isinstance(component, discrete.Derivative):

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from andes.core import ExtParam, discrete, service
+from andes.core import ExtParam, discrete
 from andes.core.common import DummyValue
 
 from stvs_sim.andes_adapter.plants import Family, Member, Target
 from stvs_sim.andes_adapter.scope import Scope, Unsupported, is_zero
-from stvs_sim.symbolic.algebra import Value, equal, lift, maximum, parse, where
+from stvs_sim.symbolic.algebra import Value, lift, maximum, parse
 from stvs_sim.symbolic.graph import Node, Varies, parameter, symbol
 from stvs_sim.symbolic.solve import Solver
 
@@ -108,12 +108,8 @@ class InitialScope(Scope):
     def resolve(self, name: str, item: Any) -> Value:
         if name in self.member.targets and getattr(item, "v_str", None) is None:
             return self._external(item, self.member.targets[name])
-        if isinstance(item, service.VarHold | service.EventFlag):
-            return self.of(item.u)
-        if isinstance(item, service.ExtendedEvent):
-            return lift(0) if item.extend_only else self.of(item.u)
         if getattr(item, "v_numeric", None) is not None:
-            return self._numeric_service(name, item)
+            raise Unsupported(f"the service {name}")
         if name in self.model.services_post:
             for other in self.model.cache.vars_ext.keys() & self.known.keys():
                 if getattr(self.model, other).v_str is None:
@@ -195,20 +191,10 @@ class InitialScope(Scope):
             if target.name in ("p", "q"):
                 return self.plant.input(target.name, self.index)
         elif target.kind == "nothing":
-            # ANDES points the line of a plant controller that has none at the controller's own bus.
-            stand_in = target.name.rstrip("12") if self.model.class_name == "REPCA1" else None
-            return self[stand_in] if stand_in else lift(getattr(item, "default", 0) or 0)
+            return lift(getattr(item, "default", 0) or 0)
         elif getattr(item, "attr", "v") == "v":
             return self.siblings[target.number][target.name]
         item.link_external(getattr(self.model.system, item.model))
         return lift(
             parameter(f"{self.model.class_name}.{item.name}", np.asarray(item.v)[self.member.positions])
         )
-
-    def _numeric_service(self, name: str, item: Any) -> Value:
-        """The few services that ANDES computes with NumPy code."""
-        if name == "Vref0r":
-            return where(equal(self["Vref0"], 0), self["v"], self["Vref0"])
-        if isinstance(item, service.CurrentSign) or name == "_no_line":
-            return lift(parameter(name, item.v_numeric()[self.member.positions]))
-        raise Unsupported(f"the service {name}")

@@ -1,16 +1,16 @@
-"""Puts our DYR models into an ANDES System."""
+"""Puts our models into an ANDES System."""
 
 from collections.abc import Collection
 from typing import Any
 
 from andes.models.group import GroupBase
 
-from stvs_sim.devices.registry import dyr_models
+from stvs_sim.devices.registry import all_models
 
 
 def install_models(system: Any, names: Collection[str]) -> None:
     """Add those of `names` that are ours, each in place of any model of ANDES with its name."""
-    ours = {name: model for name, model in dyr_models().items() if name in names}
+    ours = {name: model for name, model in all_models().items() if name in names}
     # ANDES initialises its models in the order in which it holds them.
     rank: dict[str, float] = {name: position for position, name in enumerate(system.models)}
     first = {model.group: rank[name] for name, model in reversed(system.models.items())}

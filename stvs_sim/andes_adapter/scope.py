@@ -49,12 +49,11 @@ class Scope(Mapping[str, Value]):
     def __getitem__(self, name: str) -> Value:
         if name in self.known:
             return self.known[name]
+        item = vars(self.model).get(name)
         if name in self._flags:
             value = self.flag(*self._flags[name])
         elif name in self.model.observables:
             value = parse(self.model.observables[name].e_str, self)
-        elif isinstance(item := vars(self.model).get(name), service.ApplyFunc):
-            value = item.func(self.of(item.u))
         elif name in self.model.cache.all_vars or name in self.model.cache.services_and_ext:
             value = self.resolve(name, item)
         elif isinstance(item, BaseParam | service.BaseService):

@@ -106,12 +106,12 @@ class Solver:
         before, time = solver.method.checkpoint_state(solver), float(dae.t)
         solver.h, solver.busted, solver.chatter = step, False, False
         solver.config.linesearch = int(careful)  # it doubles the cost of an easy step
-        for controls in self.system.RenExciter.models.values():
-            # Right at the ride-through threshold, Newton's method would flip the mode back and forth for ever.
-            controls.Vcmp.enable = True
-            if controls.n:
-                controls.Vcmp.check_var()
-            controls.Vcmp.enable = not careful or step == INSTANT
+        for model in self.system.exist.tds.values():
+            # Right at a threshold, Newton's method would flip a mode back and forth for ever.
+            for mode in (model.discrete[name] for name in getattr(model, "modes", ())):
+                mode.enable = True
+                mode.check_var()
+                mode.enable = not careful or step == INSTANT
         dae.set_t(time + step)
         dae.f[self.instant_states] = 0  # or the trapezoidal rule makes them ring
         converged = solver.itm_step()

@@ -23,7 +23,13 @@ def starting_values(plant: PlantDynamics) -> dict[Node, Node]:
 
 
 def steady_check(plant: PlantDynamics, states: list[State]) -> SteadyCheck:
-    errors = [error for state in states for error in _state_errors(state)]
+    drifting = {  # such as a battery's charge
+        scope.variables[name]
+        for scope in plant.scopes
+        for name, variable in scope.model.states.items()
+        if not variable.check_init
+    }
+    errors = [error for state in states if state.node not in drifting for error in _state_errors(state)]
     errors += [_power_error(plant, injection) for injection in plant.injections]
     limits, nodes = [], []
     for scope, unlimited in zip(plant.initial.scopes, plant.initial.unlimited, strict=True):

@@ -15,7 +15,7 @@ from stvs_sim.case.contingency import MAX_EVENTS, Contingency
 from stvs_sim.case.fault import Fault
 from stvs_sim.case.grid import GridSpec
 from stvs_sim.case.load import Load
-from stvs_sim.case.plants import Renewable
+from stvs_sim.case.plants import Renewable, Statcom
 from stvs_sim.case.sweep import Sweep
 from stvs_sim.case.values import Range, name_ranges
 from stvs_sim.common.validation import Table, validate
@@ -30,6 +30,7 @@ class Case(Table):
     load: Load = Load()
     fault: Fault = Fault()
     renewables: tuple[Renewable, ...] = ()
+    statcom: tuple[Statcom, ...] = ()
     contingency: tuple[Contingency, ...] = ()
 
     @model_validator(mode="before")

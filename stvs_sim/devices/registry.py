@@ -1,4 +1,4 @@
-"""Finds the DYR models in this package's folders."""
+"""Finds the models in this package's folders."""
 
 import importlib
 import pkgutil
@@ -9,14 +9,19 @@ from stvs_sim.devices.device import Device
 
 
 @cache
-def dyr_models() -> dict[str, type[Device]]:
+def all_models() -> dict[str, type[Device]]:
     modules = pkgutil.walk_packages(devices.__path__, f"{devices.__name__}.")
     return {
         name: found
         for module in modules
         for name, found in vars(importlib.import_module(module.name)).items()
-        if name.isupper() and isinstance(found, type) and issubclass(found, Device)
+        if isinstance(found, type) and issubclass(found, Device)
     }
+
+
+@cache
+def dyr_models() -> dict[str, type[Device]]:
+    return {name: model for name, model in all_models().items() if name.isupper()}
 
 
 @cache

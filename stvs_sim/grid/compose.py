@@ -22,14 +22,15 @@ class StudyGrid:
     """A grid with everything on it. Its *units* are `grid.generators`, `motors`, and the rest of each load."""
 
     grid: Grid
-    plant_names: list[str]  # of the case's renewables, which are the last of `grid.generators`
+    plant_names: list[str]  # of the case's renewables, which follow the grid's own generators
     motors: list[MotorLoad]
+    statcoms: int = 0  # the case's, which are the last of `grid.generators`
 
     @property
     def own_generators(self) -> list[Record]:
         """The generators of the grid's data, which hold their bus voltages."""
         generators = self.grid.generators
-        return generators[: len(generators) - len(self.plant_names)]
+        return generators[: len(generators) - len(self.plant_names) - self.statcoms]
 
     @property
     def unit_names(self) -> list[str]:
@@ -49,7 +50,7 @@ def compose(grid: Grid, case: Case) -> StudyGrid:
     motors = _add_motors(grid, case)
     for unit, load in enumerate(grid["PQ"], start=len(grid.generators) + len(motors)):
         _add(grid, "ImpedanceLoad", load["name"], bus=load["bus"], unit=unit)
-    return StudyGrid(grid, plant_names, motors)
+    return StudyGrid(grid, plant_names, motors, len(case.statcom))
 
 
 def _add(grid: Grid, model: str, name: str, /, **record: object) -> None:

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 from numpy.typing import NDArray
 
+from stvs_sim.case.values import drawn
 from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.compose import StudyGrid
 from stvs_sim.grid.network import Network
@@ -25,9 +26,10 @@ class Dispatcher:
         grid, own = study.grid, study.own_generators
         self.network, self.motors = network, study.motors
         self.load_bus, self.generator_bus = network.locate(grid["PQ"]), network.locate(own)
-        plants = grid.generators[len(own) :]
+        plants = grid.generators[len(own) :][: len(study.plant_names)]
         self.plant_bus = network.locate(plants)
-        self.plant_rating = np.array([plant["Sn"] / grid.base_mva for plant in plants])
+        self.plant_mva, self.base_mva = [plant["Sn"] for plant in plants], grid.base_mva
+        self.statcoms = study.statcoms
         self.demand = np.array([complex(load["p0"], load["q0"]) for load in grid["PQ"]], dtype=complex)
         ip, iq, yp, yq, voltage = (
             np.array([load.get(key, 0.0) for load in grid["PQ"]]) for key in ("ip", "iq", "yp", "yq", "v0")
@@ -52,7 +54,7 @@ class Dispatcher:
         self.generation = self.base.power[0, : len(own)]
 
         # Converters follow the weather, and a unit that generates nothing is a condenser or a pump.
-        converters = {record.get("gen") for model in ("REGCA1", "REGCP1") for record in grid[model]}
+        converters = {record.get("gen") for model in ("REGCA1", "REGCP1", "DERA1") for record in grid[model]}
         now = self.generation.real
         held = np.array([unit["idx"] in converters for unit in own]) | (
             (now <= 0) & (np.arange(len(own)) > 0)
@@ -65,7 +67,9 @@ class Dispatcher:
     def solve(self, conditions: Conditions) -> OperatingPoints:
         online = ~conditions.generators_out
         demand = conditions.load_level * self.demand
-        renewable = conditions.renewable_output * self.plant_rating
+        renewable = conditions.renewable_output / self.base_mva
+        for column, mva in enumerate(self.plant_mva):
+            renewable[:, column] *= drawn(mva, conditions.values)
         change = (
             (demand - self.demand).real.sum(1) - renewable.sum(1) + (~online * self.generation.real).sum(1)
         )
@@ -92,8 +96,9 @@ class Dispatcher:
         motor_power = demand.real[:, loads] * motor_share * [motor.weight for motor in self.motors]
         np.subtract.at(demand.T, loads, motor_power.T)
         # A unit that is out still gets a sound starting point, and the engines disconnect it.
+        idle = np.zeros((len(online), self.statcoms))
         units_power = np.hstack(
-            [np.where(online, generation, self.generation), renewable, motor_power, demand]
+            [np.where(online, generation, self.generation), renewable, idle, motor_power, demand]
         )
         all_online = np.ones(units_power.shape, dtype=bool)
         all_online[:, : online.shape[1]] = online

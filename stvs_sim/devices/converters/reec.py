@@ -67,7 +67,7 @@ class ElectricalControls(Device):
     role = "RenExciter"
     links = {"reg": "RenGen"}
     # The reference engine holds these comparisons where Newton's method would flip them for ever.
-    modes = ("Vcmp",)
+    modes = ("normal",)
 
     def connect(self) -> None:
         self.parameter_of("Sn", "reg")
@@ -88,9 +88,9 @@ class ElectricalControls(Device):
     def control(self, power: str = "Pref", bias: str = "0") -> None:
         """The diagram up to the current limits. The model defines the support current `Iqinj`."""
         sense_voltage(self)
-        self.Vcmp = Limiter(self.v, self.Vdip, self.Vup, equal=False, allow_adjust=False, no_warn=True)
-        self.signal("dip", "1 - Vcmp_zi")
-        self.dip.discrete = self.Vcmp
+        self.normal = Limiter(self.v, self.Vdip, self.Vup, equal=False, allow_adjust=False, no_warn=True)
+        self.signal("dip", "1 - normal_zi")
+        self.dip.discrete = self.normal
         self.lag(
             "Pord", power, "Tpord", "PMIN", "PMAX", rates=("dPmin", "dPmax"), freeze="dip", start="Pord0"
         )
