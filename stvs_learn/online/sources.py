@@ -15,6 +15,7 @@ from stvs_learn.online.assessment.inputs import Notice
 from stvs_learn.online.assessment.record import Assessment
 from stvs_learn.online.c37118.client import Client
 from stvs_learn.online.c37118.sockets import Address
+from stvs_learn.online.channels.bus_channels import list_buses
 from stvs_learn.online.channels.channel_map import ChannelMap
 from stvs_learn.online.recordings import open_recording
 from stvs_learn.online.streams.monitor import Monitor, log_status
@@ -66,6 +67,8 @@ class Report:
 
 def assess_file(model: "Model | None", path: str, channel_map: ChannelMap, report: Report) -> None:
     with open_recording(path, channel_map, model.buses if model else None) as recording:
+        if not model:  # else a bus that is missed gets a warning
+            log.info(f"Watching bus {list_buses(recording.buses)}.")
         assessor = Assessor(
             model, recording.rate, recording.other_buses, buses=recording.buses, notify=report.notify
         )

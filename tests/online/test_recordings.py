@@ -217,6 +217,7 @@ def test_a_mangled_table_is_read_or_refused_but_never_crashes(tmp_path_factory, 
     ("name", "bus", "phase", "unit"),
     [
         ("4", 4, None, None),
+        ("1.20E+01", 12, None, None),
         ("4.0", 4, None, None),
         ("Vm_12_pu", 12, None, "pu"),
         ("BUS04_VA", 4, "a", None),

@@ -223,6 +223,22 @@ def test_pmus_that_read_zero_are_no_fault_but_a_bolted_fault_is(model, frames_of
     assert "at 1.00 s, bus 4, 5 is zero" in caplog.text
 
 
+def test_a_channel_that_jumps_far_above_the_others_is_a_gap_and_its_return_no_fault(model, caplog):
+    recording = noisy(np.ones((300, 4)))
+    recording.voltage[60:120, 2] *= 1.73
+    assert list(assess_recording(model, recording)) == []
+    assert "at 1.00 s, bus 7 is at odds with the others" in caplog.text
+
+
+def test_a_run_that_is_cut_short_does_not_call_off_an_alarm(model, frames_of):
+    recording = frames_of("unstable", noise=0.001)
+    recording.voltage[120:] += np.linspace(0, 0.8, len(recording.time) - 120)[:, None]
+    lines = lines_of(
+        model, replace(recording, time=recording.time[:180], voltage=recording.voltage[:180]), confirm=True
+    )
+    assert story(lines) == [(1, "predicted", "unstable", True), (1, "measured", None, False)]
+
+
 def test_pmus_that_read_nearly_zero_are_at_odds_with_the_others(model):
     recording = noisy(np.ones((400, 4)))
     recording.voltage[60:66, :2] *= 0.004

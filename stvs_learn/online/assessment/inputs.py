@@ -26,10 +26,10 @@ class Inputs:
     """Frames of `buses`. `voltage` holds those of the model's, and `lowest` the lowest phase of every one."""
 
     def __init__(self, buses: Sequence[int], model_buses: Sequence[int]) -> None:
-        self.buses = tuple(buses)
+        self.buses, self.model_buses = tuple(buses), tuple(model_buses)
         places = {bus: place for place, bus in enumerate(buses)}
         self._places = np.array([places.get(bus, -1) for bus in model_buses])
-        self._in_order = self.buses == tuple(model_buses)
+        self._in_order = self.buses == self.model_buses
         self._screening = Screening(len(buses))
         self.voltage, self.lowest = RecentFrames(_SPAN, len(model_buses)), RecentFrames(_SPAN, len(buses))
         self.notices: deque[Notice] = deque(maxlen=_MAX_NOTICES)  # the caller takes them out
@@ -63,7 +63,7 @@ class Inputs:
         return values if self._in_order else np.where(self._places < 0, np.nan, values[..., self._places])
 
     def problems(self, start: float, end: float) -> dict[int, str]:
-        """The buses that were frozen or zero at some time from `start` to `end`."""
+        """The buses that were not sound at some time from `start` to `end`."""
         worst = np.fmax.reduce(self._troubles.between(start, end + 1e-6), initial=0)
         return {self.buses[place]: Condition(int(worst[place])).wording for place in np.flatnonzero(worst)}
 
@@ -78,7 +78,7 @@ class Inputs:
     def _note_troubles(self, time: np.ndarray, condition: np.ndarray) -> None:
         self._troubles.extend(time, np.where(condition, condition, np.nan))
         named = np.where(condition == Condition.STILL, Condition.FROZEN, condition)
-        for kind in (Condition.FROZEN, Condition.ZERO):
+        for kind in (Condition.FROZEN, Condition.ZERO, Condition.TOO_HIGH):
             troubled = named == kind
             first, some = time[troubled.argmax(axis=0)], troubled.any(axis=0)
             new = some & (first - self._troubled_at[kind] > _NOTICE_INTERVAL)

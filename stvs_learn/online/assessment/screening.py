@@ -1,4 +1,4 @@
-"""Finding channels that are frozen or read zero, before anything else sees their values."""
+"""Finding channels that are frozen, read zero or read far too high, before anything else sees their values."""
 
 from enum import IntEnum
 
@@ -8,6 +8,7 @@ from stvs_learn.online.assessment.detector import MAX_FAULT_DURATION
 from stvs_learn.online.assessment.recent_frames import RecentFrames, hold_through_gaps
 
 ZERO = 1e-3  # pu
+HIGHEST = 1.5  # pu
 # An exact simulation repeats its values while nothing happens, and so does a coarse instrument. So a repeat
 # counts only against a movement of the grid, against the channel's own past, or when it goes on and on.
 _MOVE, _MOVE_TIME = 0.03, 0.0485  # pu within s, at two buses: the grid has moved
@@ -21,10 +22,12 @@ class Condition(IntEnum):
     STILL = 1  # it repeats, but so do most others: its values are kept, and trusted by nobody
     FROZEN = 2
     ZERO = 3
+    TOO_HIGH = 4
 
     @property
     def wording(self) -> str:
-        return "zero" if self is Condition.ZERO else "frozen"
+        others = {Condition.ZERO: "zero", Condition.TOO_HIGH: f"at odds with the others: over {HIGHEST} pu"}
+        return others.get(self, "frozen")
 
 
 class Screening:
@@ -38,7 +41,10 @@ class Screening:
 
     def push(self, time: np.ndarray, voltage: np.ndarray) -> np.ndarray:
         """The Condition (time, bus) of each of these values."""
-        now, there = time[:, np.newaxis], ~np.isnan(voltage)
+        now, there, high = time[:, np.newaxis], ~np.isnan(voltage), voltage > HIGHEST
+        if high.any():  # if most are, the unit is wrong, which the model says
+            high &= 2 * high.sum(axis=1, keepdims=True) < there.sum(axis=1, keepdims=True)
+            voltage, there = np.where(high, np.nan, voltage), there & ~high
         held = hold_through_gaps(np.concatenate([self._latest, voltage]))
         self._latest = held[-1:]
         repeated = voltage == held[:-1]
@@ -64,6 +70,7 @@ class Screening:
         briefly = now - self._last("not zero", there & ~zero, now) < MAX_FAULT_DURATION
         believed = (faulted & briefly) | (self._buses == 1)
         condition = np.where(frozen, np.int8(Condition.FROZEN), still)
+        condition[high] = Condition.TOO_HIGH
         return np.where(zero, np.where(believed, np.int8(0), np.int8(Condition.ZERO)), condition)
 
     def _movements(self, time: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

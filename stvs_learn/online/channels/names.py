@@ -40,6 +40,7 @@ _UNIT = re.compile(
     r"|(?P<V>(?:[(\[/]|\bin) *(?:v|vrms|volts?) *(?:[)\]]|$))"
 )
 _PSSE_VOLTAGE = re.compile(r"(?:\d+ *- *)?volt +(\d{1,9}) *\[.*\]")  # VOLT 101 [NAME 230.00]
+_SCIENTIFIC = re.compile(r"\d(\.\d+)?e\+?0?\d")
 _NAMED_BUS = re.compile(r"(?<![a-z])v?(?:bus|node|terminal)[ #:.(-]*(\d{1,9})(?![\d])")
 _BARE_NUMBER = re.compile(r"(?<![a-z\d.-])(?:vm|vmag|v|u|volt|voltage)?(\d{1,9})(?:\.0+)?(?![\d.])")
 
@@ -60,6 +61,8 @@ def describe(name: str, is_voltage: bool = False) -> Channel:
     text = re.sub(r"\bp\. ?u\b\.?", "pu", text)
     if psse := _PSSE_VOLTAGE.fullmatch(text):
         return Channel(name, int(psse[1]), unit="pu")
+    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():  # a spreadsheet formats its header too
+        return Channel(name, int(float(text)))
     stated = _UNIT.search(text)
     unit = cast(Unit, stated.lastgroup) if stated else None
     number = _NAMED_BUS.search(text) or _BARE_NUMBER.search(text)
