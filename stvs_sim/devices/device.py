@@ -53,6 +53,7 @@ class Device(BlockDiagram):
     refuses: ClassVar[tuple[str, ...]] = ()  # roles that cannot link to this device
     starts_before: ClassVar[str] = ""  # a role, if ANDES's order does not suit. New roles start last.
     andes_name: ClassVar[str] = ""  # of the same model in ANDES's files, if it differs
+    in_dyr: ClassVar[bool] = True  # or only in ANDES's files
     layout: ClassVar[tuple[Parameter, ...]] = ()  # the DYR record, in order
     extras: ClassVar[tuple[Parameter, ...]] = ()  # what `convert` adds
 

@@ -21,11 +21,11 @@ def all_models() -> dict[str, type[Device]]:
 
 @cache
 def dyr_models() -> dict[str, type[Device]]:
-    return {name: model for name, model in all_models().items() if name.isupper()}
+    return {name: model for name, model in all_models().items() if name.isupper() and model.in_dyr}
 
 
 @cache
 def andes_models() -> dict[str, type[Device]]:
     """Ours, by their names in ANDES's files."""
     renamed = {model.andes_name: model for model in dyr_models().values() if vars(model).get("andes_name")}
-    return dyr_models() | renamed
+    return all_models() | renamed

@@ -13,6 +13,7 @@ _DROOP = Parameter("Kf", "pu, system base", "power taken off for each pu of freq
 class REGCP1(REGCA1):
     """Its currents follow the angle of a phase-locked loop, if it has one."""
 
+    in_dyr = False
     optional_links = {"pll": "PLL"}
     extras = (Parameter("has_pll"),)
 
@@ -31,6 +32,7 @@ class REGCP1(REGCA1):
 class REECA1E(REECA1):
     """With droop on its bus's frequency, and emulated inertia."""
 
+    in_dyr = False
     extras = (_DROOP, Parameter("Kdf", "pu s, system base", "power taken off for each pu/s of frequency"))
 
     def power_order(self) -> str:
@@ -44,6 +46,7 @@ class REECA1E(REECA1):
 class REECA1G(REECA1):
     """With droop on the speed of the machine `sg`."""
 
+    in_dyr = False
     extras = (_DROOP,)
     optional_links = {"sg": "SynGen"}
 
