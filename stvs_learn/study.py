@@ -27,7 +27,7 @@ def main(
     ] = None,
     out: Annotated[Path | None, Option(help="The study's folder.", show_default="studies/DATASET")] = None,
     cases: Annotated[str, Option(help=f"Some of {','.join(CASES)}, or of I to V.")] = "all",
-    models: Annotated[str, Option(help=f"Some of {','.join(MODELS)}.")] = "all",
+    models: Annotated[str, Option(help=f"Some of {','.join(MODELS)}, and your own as FILE.py:NAME.")] = "all",
     noise: Annotated[float, Option(help="The noise case's standard deviation, in pu.")] = 0.01,
     labelled_runs: Annotated[
         int | None,
@@ -47,24 +47,24 @@ def main(
     from stvs_learn.data.spec import Recipe
     from stvs_learn.labelling.rule import LabelRule
     from stvs_learn.report.text import describe_results
-    from stvs_learn.studies.page import write_report
-    from stvs_learn.studies.request import StudyRequest, choose_cases, choose_models
     from stvs_learn.studies.runner import run_study
     from stvs_learn.studies.store import Store
 
-    out = out or Path("studies", dataset.stem)
-    plan = StudyRequest(
-        cases=choose_cases(cases, has_contingency=contingency is not None),
-        models=choose_models(models),
+    store = Store(out or Path("studies", dataset.stem))
+    table = run_study(
+        dataset,
+        contingency,
+        out=store.folder,
+        cases=cases,
+        models=models,
+        figures=figures,
         noise=noise,
         labelled_runs=labelled_runs,
-        split_by=split_by,
-        rule=LabelRule.parse(rule or (), Store(out).rule()),
+        split=split_by,
+        rule=LabelRule.parse(rule, store.rule()) if rule else None,
         recipe=Recipe(seed=seed, epochs=epochs, paper=paper_recipe),
     )
-    store = run_study(dataset, contingency, plan, out)
-    report = write_report(store, figures)
-    print(f"{describe_results(store.table())}\nResults: {store.table_path}\nReport: {report}")
+    print(f"{describe_results(table)}\nResults: {store.table_path}\nReport: {store.folder / 'report.html'}")
 
 
 if __name__ == "__main__":

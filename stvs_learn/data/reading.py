@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stvs_learn.data.graph import GRAPH_VARIABLES, check_network
 from stvs_learn.data.labelled_runs import GROUPINGS, LabelledRuns
 from stvs_learn.data.measurement import margin
 from stvs_learn.data.spec import ModelSpec
@@ -25,17 +26,22 @@ log = logging.getLogger(__name__)
 _ABSENT = dict.fromkeys(GROUPINGS, "") | {"fault_bus": 0, "sampling_round": 0}  # where a dataset lacks one
 
 
-def read_labelled_runs(datasets: Sequence[xr.Dataset], spec: ModelSpec) -> LabelledRuns:
-    """Keep what `spec`'s windows, or shorter ones, can draw on. A dataset with no `label` gets the rule's."""
+def read_labelled_runs(datasets: Sequence[xr.Dataset], spec: ModelSpec, graph: bool = False) -> LabelledRuns:
+    """Keep what `spec`'s windows, or shorter ones, can draw on. A dataset with no `label` gets the rule's.
+
+    With `graph`, keep the network too.
+    """
     source = " + ".join(map(source_of, datasets))
     for runs in datasets:
         check_dataset(runs, spec, margin(spec.rate))
         _check_same_grid(datasets[0], runs)
-    tables, times = [], None
+        if graph:
+            check_network(runs)
+    tables, times, network = [], None, GRAPH_VARIABLES if graph else ()
     with tempfile.TemporaryFile() as scratch:
         for place, runs in enumerate(datasets):
             described, first, undecided = _described(runs, place, spec.rule), 0, 0
-            for block in labelled_blocks(runs, spec.rule):
+            for block in labelled_blocks(runs, spec.rule, network):
                 rows = slice(first, first := first + block.sizes["scenario"])
                 simulated = (block.label.values != Label.INVALID) | block.undecided.values
                 block = block.assign({name: ("scenario", values[rows]) for name, values in described.items()})
@@ -50,7 +56,7 @@ def read_labelled_runs(datasets: Sequence[xr.Dataset], spec: ModelSpec) -> Label
                 )
                 scratch.write(packed.tobytes())
                 digests = [hashlib.sha256(run.tobytes()).digest()[:16] for run in packed]
-                table = near[[*LABEL_VARIABLES, *_ABSENT, "dataset", "prefault_voltage"]]
+                table = near[[*LABEL_VARIABLES, *_ABSENT, *network, "dataset", "prefault_voltage"]]
                 table = table.rename_dims(scenario="run")
                 table["outlook"] = ("run", "sketch"), later_voltages(valid, spec.rule)
                 tables.append(table.assign(digest=("run", np.array(digests, "S16"))))
@@ -100,12 +106,24 @@ def _described(runs: xr.Dataset, place: int, rule: LabelRule) -> dict[str, np.nd
 
 def _check_same_grid(first: xr.Dataset, other: xr.Dataset) -> None:
     """Bus numbers do not tell grids apart: most count from 1."""
-    if first is not other and _grid_files(first) != _grid_files(other):
+    if "branch" in first.dims and "branch" in other.dims:
+        same = _branches(first) == _branches(other)
+    else:
+        same = first is other or _grid_files(first) == _grid_files(other)
+    if not same:
         raise StvsError(
             f"{source_of(first)} and {source_of(other)} are sweeps of different grids "
             f"({first.attrs.get('network')} and {other.attrs.get('network')}), and are not joined. "
             "Fit a model to each, or adapt one with --from."
         )
+
+
+def _branches(runs: xr.Dataset) -> list[tuple]:
+    """Each branch's ends and impedance, to the digits that grid files keep."""
+    ends = np.sort([runs.branch_from.values, runs.branch_to.values], axis=0)
+    return sorted(
+        zip(*ends, runs.branch_resistance.values.round(5), runs.branch_reactance.values.round(5), strict=True)
+    )
 
 
 def _grid_files(runs: xr.Dataset) -> object:

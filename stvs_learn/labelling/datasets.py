@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -47,8 +47,8 @@ def label_dataset(runs: xr.Dataset, rule: LabelRule = DEFAULT_RULE) -> xr.Datase
     return runs.assign(labels).assign_attrs(label_rule=rule.model_dump_json())
 
 
-def labelled_blocks(runs: xr.Dataset, rule: LabelRule) -> Iterator[xr.Dataset]:
-    """The voltages and labels of `runs`, a few scenarios at a time."""
+def labelled_blocks(runs: xr.Dataset, rule: LabelRule, also: Sequence[str] = ()) -> Iterator[xr.Dataset]:
+    """The voltages and labels of `runs`, and the variables that `also` names, a few scenarios at a time."""
     source = source_of(runs)
     check_schema(runs, source)
     if runs.sizes["scenario"] == 0:
@@ -67,7 +67,7 @@ def labelled_blocks(runs: xr.Dataset, rule: LabelRule) -> Iterator[xr.Dataset]:
         )
     cut_short = rule.settle_time is None and end < ENOUGH_OF_NEEDED * needed_duration(runs) - ROUNDING
     low_before = 0
-    for block in blocks(runs[[name for name in _JUDGED_FROM if name in runs]]):
+    for block in blocks(runs[[name for name in (*_JUDGED_FROM, *also) if name in runs]]):
         labelled, prefault = _label_block(block, rule, cut_short), block.prefault_voltage.values
         was_low = ((prefault > 0) & (prefault < rule.low_level(prefault))).any(axis=1)
         low_before += (was_low & (labelled.label.values == Label.UNSTABLE)).sum()

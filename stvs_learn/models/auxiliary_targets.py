@@ -13,15 +13,18 @@ from stvs_learn.labelling.rule import LabelRule
 if TYPE_CHECKING:
     from stvs_learn.data.labelled_runs import LabelledRuns
 
-_MARGIN_SCALES = (1.0, 0.2, 0.15, 0.03)  # of log TVSI, twice, and of the settled voltage in pu, twice
+_MARGIN_SCALES = (1.0, 0.2, 0.15, 0.03)  # of log severity, twice, and of the settled margin in pu, twice
 _MARGIN_WEIGHT = 3  # against a value of the outlook
 AUXILIARY_TARGETS = 20  # the margins and the outlook; stored networks have an output for each
 
 
 def auxiliary_targets(examples: "LabelledRuns", rule: LabelRule) -> np.ndarray:
-    """Each run's distance from the rule's two thresholds, on a coarse and a fine scale, then its outlook."""
+    """Each run's distance from FIDVR and from instability, on a coarse and a fine scale, then its outlook."""
     severity = np.log((examples.table.tvsi.values + 0.1) / (rule.tvsi_limit + 0.1))
-    settled = np.nan_to_num(examples.table.settled_voltage.values) - rule.low_voltage
+    if rule.longest_low is not None:  # either makes a recovery delayed
+        lasting = np.log((examples.table.low_duration.values + 0.1) / (rule.longest_low + 0.1))
+        severity = np.fmax(severity, lasting)
+    settled = np.nan_to_num(examples.table.settled_margin.values, nan=-rule.low_voltage)
     margins = np.tanh(np.column_stack([severity, severity, settled, settled]) / _MARGIN_SCALES)
     return np.concatenate([margins, examples.table.outlook.values], axis=1, dtype=np.float32)
 

@@ -32,6 +32,8 @@ class Model(ABC):
     GRID: ClassVar[Mapping[str, Sequence[float]]] = {}  # the hyperparameters that a grid search tries
     SLOWER_FEEDS: ClassVar[Sequence[float]] = ()  # frames a second: those that it serves below its own rate
     ARRAYS: ClassVar[Sequence[str]] = ()  # those that a verdict reads and `__init__` does not
+    TAKES_GRAPH: ClassVar[bool] = False  # whether it reads the network beside the windows
+    STORABLE: ClassVar[bool] = True  # whether `spec` and `arrays` hold all that it has learnt
 
     def __init__(self, spec: ModelSpec, arrays: Arrays) -> None:
         self.spec = spec
@@ -100,6 +102,10 @@ class Model(ABC):
         model, feeds = copy.copy(self), self.sources(self.spec)[1:]
         model.source = max(sum(feed.rate <= _RATE_SLACK * rate for feed in feeds), 1)
         return model
+
+    def for_runs(self, runs: "LabelledRuns") -> Self:
+        """This model as it should judge the windows of `runs`."""
+        return self
 
     def tolerating(self, misses: float) -> Self:
         """This model, set to call at most the share `misses` of unstable events stable."""

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from stvs_learn.data.spec import ModelSpec
-from stvs_learn.labelling.datasets import class_mix, low_buses
+from stvs_learn.labelling.datasets import low_buses
 from stvs_learn.labelling.rule import CLASS_NAMES, Label, LabelRule
 
 if TYPE_CHECKING:  # labelling need not wait for scikit-learn
@@ -26,17 +26,19 @@ def with_interval(metrics: "Metrics", name: str) -> str:
 def describe_mix(labelled: xr.Dataset, paper_counts: Sequence[int] | None) -> str:
     """The classes, the causes of the unstable runs, and the buses that are most often low."""
     labels, undecided = labelled.label.values, int(labelled.undecided.sum())
-    counts = class_mix(labels).runs
-    causes = pd.Series(
-        {f"  {name}": int((labelled.cause == name).sum()) for name in ("voltage", "synchronism")}
-    )
-    rows = pd.concat(
-        [counts[:1], causes, counts[1:], *([pd.Series({"undecided": undecided})] if undecided else [])]
-    )
-    shares = rows / max(counts.sum() + undecided, 1)
-    table = pd.DataFrame({"runs": rows.map("{:,}".format), "share": shares.map("{:.1%}".format)})
+    kinds = {name: labels == label for label, name in enumerate(CLASS_NAMES)}
+    causes = {f"  {name}": labelled.cause.values == name for name in ("voltage", "synchronism")}
+    members = pd.DataFrame({"unstable": kinds["unstable"]} | causes | kinds)
+    if undecided:
+        members["undecided"] = labelled.undecided.values
+    table = pd.DataFrame({"runs": members.sum().map("{:,}".format)})
+    weights = {"share": np.ones(len(labels))}
+    if "sampling_weight" in labelled:
+        weights["at random"] = labelled.sampling_weight.values
+    for title, weight in weights.items():
+        table[title] = (weight @ members / (weight[members.any(axis=1)].sum() or 1)).map("{:.1%}".format)
     if paper_counts:
-        table["paper"] = (pd.Series(paper_counts, counts.index) / sum(paper_counts)).map("{:.1%}".format)
+        table["paper"] = (pd.Series(paper_counts, list(kinds)) / sum(paper_counts)).map("{:.1%}".format)
     invalid = np.sum(labels == Label.INVALID) - undecided
     lines = [
         table.to_string(col_space=8, na_rep=""),

@@ -8,7 +8,7 @@ from pathlib import Path
 from stvs_learn.data.spec import ModelSpec
 from stvs_learn.data.splits import Split
 from stvs_learn.metrics import Metrics
-from stvs_learn.models import load_model
+from stvs_learn.models import load_model, model_class
 from stvs_learn.models.folder import METRICS
 from stvs_learn.studies.request import StudyRequest
 from stvs_learn.studies.store import read_json
@@ -34,13 +34,14 @@ class Candidate:
     @cached_property
     def base(self) -> Fitted:
         """The model of case I, which the other cases reuse. It is trained once, and kept in `folder`."""
-        if (self.folder / METRICS).is_file():
+        if (storable := model_class(self.spec.name).STORABLE) and (self.folder / METRICS).is_file():
             return Fitted(
                 load_model(self.folder), read_json(self.folder / METRICS, "accuracy"), self.intact.ids()
             )
         fitted = fit_split(self.spec, self.intact, self.plan.recipe)
         fitted = with_unseen_topologies(fitted, self.intact, self.plan.recipe)
-        save_model(fitted, self.folder, overwrite=True)
+        if storable:
+            save_model(fitted, self.folder, overwrite=True)
         return fitted
 
     def retrained(self, **changes: object) -> Metrics:

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from stvs_learn.data import paper
+from stvs_learn.labelling.rule import LabelRule
 from stvs_learn.models.folder import HISTORY
 from stvs_learn.report import plots
 from stvs_learn.report.text import describe_rule
@@ -38,7 +39,7 @@ def write_report(store: Store, figure_format: str | None = None) -> Path:
     environment.filters |= {"percent": _percent, "duration": _duration, "count": "{:,}".format}
     page = environment.get_template("report.html.jinja").render(
         **manifest,
-        rule=describe_rule(store.rule()),
+        rule=describe_rule(LabelRule(**manifest["settings"]["rule"])),
         cases={case: _records(rows) for case, rows in cases.items()},
         figures={name: _data_uri(figure) for name, figure in figures.items()},
         ranking=_ranking(cases["base"]) if "base" in cases else None,

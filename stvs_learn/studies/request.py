@@ -1,12 +1,15 @@
 """What a study is asked to do."""
 
 import re
+from collections.abc import Iterable
+from typing import Any
 
 from pydantic import Field
 
 from stvs_learn.data.spec import Recipe
-from stvs_learn.labelling.rule import DEFAULT_RULE, LabelRule
-from stvs_learn.models import MODELS, check_model_name
+from stvs_learn.labelling.rule import LabelRule
+from stvs_learn.models.own import import_model
+from stvs_learn.models.registry import MODELS, OWN_MODELS, check_model_name
 from stvs_learn.studies import CASES
 from stvs_sim.common.errors import StvsError, suggest
 from stvs_sim.common.validation import Settings
@@ -17,8 +20,8 @@ class StudyRequest(Settings):
     models: tuple[str, ...] = tuple(MODELS)
     noise: float = Field(default=0.01, gt=0, le=0.2)  # pu
     labelled_runs: int | None = None  # for the transfer case; None takes the paper's number
-    split_by: str | None = None  # a grouping or a file of ids; None splits at random
-    rule: LabelRule = DEFAULT_RULE
+    split: Any = None  # a grouping or the ids, as `fit_model` takes them; None splits at random
+    rule: LabelRule | None = None  # None takes that of the dataset's labels, or the default
     recipe: Recipe = Recipe()
 
 
@@ -37,12 +40,15 @@ def choose_cases(text: str, has_contingency: bool) -> tuple[str, ...]:
     return tuple(name for name in CASES if name in map(known.get, words))
 
 
-def choose_models(text: str) -> tuple[str, ...]:
-    if (words := _words(text)) == ["all"]:
-        return tuple(MODELS)
-    for word in words:
-        check_model_name(word)
-    return tuple(name for name in MODELS if name in words)
+def choose_models(wanted: str | Iterable[str]) -> tuple[str, ...]:
+    """The models that `wanted` lists, built-in ones first. One that is named as `file.py:Name` is imported."""
+    names: list[str] = []
+    for item in re.split("[,;]", wanted) if isinstance(wanted, str) else wanted:
+        names += [import_model(item.strip())] if ":" in item else item.lower().split()
+    for name in names or [""]:
+        if name != "all":
+            check_model_name(name)
+    return tuple(name for name in (*MODELS, *OWN_MODELS) if name in names or "all" in names)
 
 
 def _words(text: str) -> list[str]:

@@ -3,20 +3,28 @@
 import logging
 import os
 import platform
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from stvs_learn.data import paper
 from stvs_learn.data.labelled_runs import GROUPINGS, LabelledRuns
 from stvs_learn.data.reading import read_labelled_runs
 from stvs_learn.data.splits import Split, split
-from stvs_learn.labelling.datasets import class_mix, label_dataset, typical_runs
+from stvs_learn.labelling.datasets import class_mix, label_dataset, source_of, typical_runs
+from stvs_learn.labelling.rule import LabelRule
+from stvs_learn.models.own import version_of
+from stvs_learn.models.registry import OWN_MODELS, model_class
 from stvs_learn.studies import CASES
 from stvs_learn.studies.cases import JOBS, Candidate
-from stvs_learn.studies.request import StudyRequest
+from stvs_learn.studies.page import write_report
+from stvs_learn.studies.request import StudyRequest, choose_cases, choose_models
 from stvs_learn.studies.store import Key, Store
 from stvs_learn.training.fitting import spec_for
 from stvs_sim.common.errors import StvsError
@@ -24,49 +32,77 @@ from stvs_sim.dataset import open_dataset
 
 log = logging.getLogger(__name__)
 
+Runs: TypeAlias = str | PathLike[str] | xr.Dataset
 LONGEST_WINDOW = 0.5  # s, of any model in any case
 FEW_TEST_RUNS = 2000
 
 
-def run_study(dataset: Path, contingency: Path | None, plan: StudyRequest, folder: Path) -> Store:
-    """Work out each result of `plan` that `folder` lacks. All input is checked before any training."""
+def run_study(
+    dataset: Runs,
+    contingency: Runs | None = None,
+    *,
+    out: str | PathLike[str],
+    cases: str = "all",
+    models: str | Iterable[str] = "all",
+    figures: str | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Run what the folder `out` still lacks of a study, write its report, and give its table of results.
+
+    The datasets are files, or open ones. `settings` are noise, labelled_runs, split, rule and recipe.
+    """
+    store = Store(Path(out))
+    chosen: dict[str, Any] = {
+        "cases": choose_cases(cases, contingency is not None),
+        "models": choose_models(models),
+    }
+    plan = StudyRequest(**settings | chosen)
+    _complete(store, dataset, contingency, plan if plan.rule else plan.replace(rule=store.rule()))
+    write_report(store, figures)
+    return store.table()
+
+
+def _complete(store: Store, dataset: Runs, contingency: Runs | None, plan: StudyRequest) -> None:
+    """Work out each result of `plan` that `store` lacks. All input is checked before any training."""
     if "transfer" in plan.cases and contingency is None:
         raise StvsError("the transfer case needs a sweep with an outage: add --contingency DATASET.")
     seed, outage = plan.recipe.seed, None
-    with open_dataset(dataset) as runs:
+    graph = any(model_class(name).TAKES_GRAPH for name in plan.models)
+    with _opened(dataset) as runs:
         specs = [spec_for([runs], name, rule=plan.rule, recipe=plan.recipe) for name in plan.models]
         specs = [spec.replace(window=min(spec.window, LONGEST_WINDOW)) for spec in specs]
         widest = specs[0].replace(window=LONGEST_WINDOW)
-        examples = read_labelled_runs([runs], widest)
-        intact = split(examples, seed, by=plan.split_by)
-        about = {"network": paper.grid_of(runs), "dataset": _describe(dataset, runs, examples)}
-        about |= {"typical_runs": _typical_runs(runs, examples, plan), "machine": _machine()}
+        examples = read_labelled_runs([runs], widest, graph)
+        intact = split(examples, seed, by=plan.split)
+        about = {"network": paper.grid_of(runs), "dataset": _describe(runs, examples)}
+        about |= {"typical_runs": _typical_runs(runs, examples, widest.rule), "machine": _machine()}
     settings: dict[str, Any] = {
         "dataset": examples.distinct().fingerprint,
-        "split": _split_name(plan.split_by, intact),
-        "rule": plan.rule.model_dump(),
+        "split": _split_name(plan.split, intact),
+        "rule": widest.rule.model_dump(),
         "recipe": plan.recipe.model_dump(),
     }
     if contingency is not None and "transfer" in plan.cases:
         few = paper.transfer_runs(len(widest.buses)) if plan.labelled_runs is None else plan.labelled_runs
-        with open_dataset(contingency) as runs:
-            changed = read_labelled_runs([runs], widest)
-            about["contingency"] = _describe(contingency, runs, changed)
+        with _opened(contingency) as runs:
+            changed = read_labelled_runs([runs], widest, graph)
+            about["contingency"] = _describe(runs, changed)
         _refuse_shared_runs(examples, changed)
         outage = split(changed, seed, few, adapting=True)
         settings |= {"contingency": changed.distinct().fingerprint, "labelled_runs": few}
         if len(outage.test) < FEW_TEST_RUNS:
             log.warning(
-                f"warning: {contingency} leaves only {len(outage.test):,} runs to test a transfer on."
+                f"warning: {changed.source} leaves only {len(outage.test):,} runs to test a transfer on."
             )
 
-    store = Store(folder)
     with store.claimed(settings, about):
         store.write_split("split.csv", intact.ids())
         if outage is not None:
             store.write_split("contingency_split.csv", outage.ids())
+        for name in set(plan.models) & set(OWN_MODELS):
+            store.keep_only(name, version_of(name))
         if done := len(store.results()):
-            log.info(f"Keeping the {done} results in {folder}.")
+            log.info(f"Keeping the {done} results in {store.folder}.")
         for spec in specs:
             candidate = Candidate(spec, plan, intact, outage, store.model_folder(spec.name))
             for case in plan.cases:
@@ -76,11 +112,14 @@ def run_study(dataset: Path, contingency: Path | None, plan: StudyRequest, folde
                         title = f"Case {CASES[case]}, {case} {setting}".strip()
                         log.info(f"{title}, {spec.name}: {metrics['accuracy']:.2%}")
         store.write_table()
-    return store
 
 
-def _split_name(by: str | None, parts: Split) -> str:
-    if by is None or by in GROUPINGS:
+def _opened(runs: Runs) -> AbstractContextManager[xr.Dataset]:
+    return nullcontext(runs) if isinstance(runs, xr.Dataset) else open_dataset(runs)
+
+
+def _split_name(by: object, parts: Split) -> str:
+    if by is None or (isinstance(by, str) and by in GROUPINGS):
         return f"by {by}" if by else "at random"
     return f"by the list {''.join(part.fingerprint[:4] for part in parts)}"
 
@@ -93,10 +132,10 @@ def _refuse_shared_runs(intact: LabelledRuns, changed: LabelledRuns) -> None:
         )
 
 
-def _describe(path: Path, runs: xr.Dataset, examples: LabelledRuns) -> dict[str, Any]:
+def _describe(runs: xr.Dataset, examples: LabelledRuns) -> dict[str, Any]:
     outages = np.unique(runs.outages.values).tolist() if "outages" in runs else []
     return {
-        "file": path.name,
+        "file": Path(source_of(runs)).name,
         "runs": runs.sizes["scenario"],
         "buses": runs.sizes["bus"],
         "class_counts": class_mix(examples.labels).runs.tolist(),
@@ -104,9 +143,9 @@ def _describe(path: Path, runs: xr.Dataset, examples: LabelledRuns) -> dict[str,
     }
 
 
-def _typical_runs(runs: xr.Dataset, examples: LabelledRuns, plan: StudyRequest) -> dict[str, Any]:
+def _typical_runs(runs: xr.Dataset, examples: LabelledRuns, rule: LabelRule) -> dict[str, Any]:
     some = np.flatnonzero(np.isin(runs.scenario.values, examples.table.scenario.values[:300]))
-    typical = typical_runs(label_dataset(runs.isel(scenario=some), plan.rule))
+    typical = typical_runs(label_dataset(runs.isel(scenario=some), rule))
     return typical.assign(voltage=typical.voltage.astype(float).round(4)).to_dict()
 
 

@@ -1,6 +1,7 @@
 """A study's folder: what it was run on, and one file for each finished result."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +11,10 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from stvs_learn.data import paper
-from stvs_learn.labelling.rule import CLASS_NAMES, DEFAULT_RULE, LabelRule
+from stvs_learn.labelling.rule import CLASS_NAMES, LabelRule
 from stvs_learn.metrics import Metrics, with_intervals
-from stvs_learn.models import MODELS
+from stvs_learn.models.folder import METRICS
+from stvs_learn.models.registry import MODEL_NAME, MODELS
 from stvs_learn.studies import CASES
 from stvs_sim.common.errors import StvsError
 from stvs_sim.common.files import replacing
@@ -55,7 +57,7 @@ class Store:
                             "Choose another --out, or delete that folder."
                         )
                 merged = {"settings": earlier["settings"] | settings, "about": earlier["about"] | about}
-                _write_json(self._manifest_path, {"format_version": FORMAT_VERSION} | merged)
+                _write_json(self._manifest_path, {"format_version": FORMAT_VERSION} | earlier | merged)
                 yield
         except Timeout:
             raise StvsError(f"another study is writing to {self.folder}. Wait, or change --out.") from None
@@ -71,10 +73,21 @@ class Store:
         manifest["settings"]["rule"] = LabelRule.stored(manifest["settings"]["rule"]).model_dump()
         return manifest
 
-    def rule(self) -> LabelRule:
-        """The rule of the study in this folder, which it keeps. A new study has the default."""
+    def rule(self) -> LabelRule | None:
+        """The rule of the study in this folder, which it keeps. A new study has none yet."""
         started = self._manifest_path.is_file()
-        return LabelRule(**self.manifest()["settings"]["rule"]) if started else DEFAULT_RULE
+        return LabelRule(**self.manifest()["settings"]["rule"]) if started else None
+
+    def keep_only(self, model: str, version: str) -> None:
+        """Forget the results that another `version` of an own model gave."""
+        manifest = self.manifest()
+        if manifest.setdefault("own_models", {}).get(model) != version:
+            (self.model_folder(model) / METRICS).unlink(missing_ok=True)
+            for key in self.results():
+                if key.model == model:
+                    self._path(key).unlink()
+            manifest["own_models"][model] = version
+            _write_json(self._manifest_path, manifest)
 
     def has(self, key: Key) -> bool:
         return self._path(key).is_file()
@@ -95,8 +108,12 @@ class Store:
         """The finished results, in the order of the cases, their settings and the models."""
         stored = (read_json(file, *Key._fields, "accuracy") for file in self.folder.glob("results/*.json"))
         results = {Key(*(result[name] for name in Key._fields)): result for result in stored}
-        known = (key for key in results if key.case in CASES and key.model in MODELS)
-        order = sorted(known, key=lambda key: (CASES[key.case], key.setting, list(MODELS).index(key.model)))
+        places = {name: place for place, name in enumerate(MODELS)}
+        known = (key for key in results if key.case in CASES and re.fullmatch(MODEL_NAME, key.model))
+        order = sorted(
+            known,
+            key=lambda key: (CASES[key.case], key.setting, places.get(key.model, len(places)), key.model),
+        )
         return {key: results[key] for key in order}
 
     def table(self) -> pd.DataFrame:

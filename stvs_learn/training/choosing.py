@@ -31,7 +31,10 @@ def choose_runs(model: Model, runs: LabelledRuns, count: int, recipe: Recipe) ->
     validation, training = first[: len(first) // 4], first[len(first) // 4 :]
     for size in sizes[1:]:
         adapted, others = model.adapt(training, validation, recipe), pool.without(training + validation)
-        chances = [adapted.probabilities(part.windows(model.spec, recipe.seed)) for part in others.chunks()]
+        chances = [
+            adapted.for_runs(part).probabilities(part.windows(model.spec, recipe.seed))
+            for part in others.chunks()
+        ]
         unsure = others[np.argsort(np.concatenate(chances).max(axis=1))[: _SHORTLIST * size]]
         training += unsure.at_most(size, recipe.seed)
     return Split(training, validation, test)

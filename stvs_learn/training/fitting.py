@@ -68,7 +68,8 @@ def fit_model(
     if miss_tolerance is not None and not model_class(name).BOUNDS_MISSES:
         raise no_miss_bound(name)
     spec = spec.replace(miss_tolerance=miss_tolerance)
-    parts = split_runs(read_labelled_runs(datasets, spec), recipe.seed, labelled_runs, by=split)
+    runs = read_labelled_runs(datasets, spec, model_class(name).TAKES_GRAPH)
+    parts = split_runs(runs, recipe.seed, labelled_runs, by=split)
     fitted = fit_split(spec, parts, recipe)
     fitted = with_unseen_topologies(fitted, parts, recipe) if unseen_topologies else fitted
     return with_bus_ranking(fitted, parts, recipe) if rank_buses else fitted
@@ -92,7 +93,7 @@ def adapt_model(
             "--choose-runs needs --labelled-runs, and makes its own split. It is not for an adaptive model, "
             "whose bound on misses holds only for runs that are drawn at random."
         )
-    runs = read_labelled_runs(datasets, model.spec)
+    runs = read_labelled_runs(datasets, model.spec, model.TAKES_GRAPH)
     if choose_runs and labelled_runs is not None:
         parts = chosen_split(model, runs, labelled_runs, recipe)
     else:
@@ -266,12 +267,14 @@ def evaluate(
     measurement = Measurement(feed_share=float(feed), noise=trained_on.noise)
     rng = np.random.default_rng([seed, len(examples)])
     verdicts, seconds = [], 0.0
-    model.judge_all(examples[:2].windows(model.spec, seed))  # compiling is not testing time
+    model.for_runs(examples[:2]).judge_all(
+        examples[:2].windows(model.spec, seed)
+    )  # compiling is not testing time
     for chunk in examples.chunks():
         windows = chunk.windows(model.spec, rng, measurement)
         windows[rng.random(windows.shape) < missing] = np.nan
         started = time.perf_counter()
-        verdicts += model.judge_all(windows)
+        verdicts += model.for_runs(chunk).judge_all(windows)
         seconds += time.perf_counter() - started
     return score(examples.labels, np.array([verdict.label for verdict in verdicts])) | {
         "decided_after": float(np.mean([verdict.decided_after for verdict in verdicts])),

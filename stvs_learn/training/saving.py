@@ -1,6 +1,8 @@
 """Writing labels and trained models, with their plots, without costing the user a file."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,13 +48,22 @@ def check_labels_destination(path: Path, dataset: Path, overwrite: bool, figures
 def save_labels(labelled: xr.Dataset, path: Path, figures: str) -> Path:
     """Write the label variables to `path`, and the plot of examples beside it. Gives the plot's path."""
     labels = labelled[list(LABEL_VARIABLES)].drop_encoding().assign_attrs(format_version=FORMAT_VERSION)
-    with replacing(path) as scratch:
-        try:
-            labels.to_netcdf(scratch, engine="netcdf4", encoding={"bus_recovery_time": {"zlib": True}})
-        except (OSError, RuntimeError) as error:
-            raise StvsError(f"{path} could not be written: {_why_unwritable(scratch, error)}.") from error
+    with writing_netcdf(path) as scratch:
+        labels.to_netcdf(scratch, engine="netcdf4", encoding={"bus_recovery_time": {"zlib": True}})
     plots.save(plots.trajectories(typical_runs(labelled)), path, "png", figures)
     return path.with_suffix(f".{figures}")
+
+
+@contextmanager
+def writing_netcdf(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for the netCDF library to write, which then becomes `path`."""
+    with replacing(path) as scratch:
+        try:
+            yield scratch
+        except (OSError, RuntimeError) as error:
+            if "NetCDF" not in str(error) and scratch.name not in str(error):
+                raise
+            raise StvsError(f"{path} could not be written: {_why_unwritable(scratch, error)}.") from error
 
 
 def _why_unwritable(file: Path, error: Exception) -> object:
@@ -75,6 +86,10 @@ def save_model(
     if figures not in list(FigureFormat):
         raise StvsError(f"figures must be one of {', '.join(FigureFormat)}, not {figures!r}.")
     name = fitted.model.spec.name
+    if not fitted.model.STORABLE:
+        raise StvsError(
+            f"a model folder holds only plain arrays. Save {name}'s `model.trained` with its own library."
+        )
     with layout.replacing_folder(Path(folder), overwrite) as scratch:
         layout.write_model(fitted.model, scratch)
         (scratch / layout.METRICS).write_text(json.dumps(fitted.metrics, indent=1) + "\n", encoding="utf-8")

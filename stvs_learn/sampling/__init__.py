@@ -1,0 +1,1 @@
+"""Sweeps that spend their runs near the boundaries between the classes."""
