@@ -112,6 +112,8 @@ VARIABLES = {
     },
 }
 
+# netCDF4 reports an unreadable attribute as an AttributeError, and xarray one of a wrong type as a TypeError.
+_SIGNS_OF_DAMAGE = (OSError, RuntimeError, ValueError, AttributeError, TypeError, KeyError)
 _REQUIRED = ("voltage", "prefault_voltage", "status", "lost_synchronism")
 _PACKING_ATTRS: dict[str, dict[str, Any]] = {
     "voltage": {"scale_factor": np.float32(VOLTAGE_RESOLUTION), "_FillValue": np.int16(MISSING_VOLTAGE)},
@@ -148,19 +150,25 @@ def open_dataset(path: str | PathLike[str]) -> xr.Dataset:
     """Open a sweep's file lazily, refusing one that is damaged, foreign or from a newer release."""
     import xarray as xr
 
+    from stvs_sim.voltage_reader import with_fast_voltages
+
     path = Path(path)
     if not path.is_file():
         raise StvsError(f"{path}: no such dataset. Make one with `python -m stvs_sim.sweep CASE`.")
     try:
         runs = xr.open_dataset(path, engine="netcdf4", decode_timedelta=False, cache=False)
-    except (OSError, RuntimeError, ValueError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise _damaged(path, error) from error
     try:
         check_schema(runs, str(path))
     except StvsError:
         runs.close()
         raise
-    return runs
+    try:
+        return with_fast_voltages(runs, path)
+    except _SIGNS_OF_DAMAGE as error:
+        runs.close()
+        raise _damaged(path, error) from error
 
 
 def check_schema(runs: xr.Dataset, source: str = "the dataset") -> None:
@@ -187,7 +195,7 @@ def blocks(runs: xr.Dataset) -> Iterator[xr.Dataset]:
     for first in range(0, runs.sizes["scenario"], size):
         try:
             block = runs.isel(scenario=slice(first, first + size)).compute()
-        except (OSError, RuntimeError) as error:
+        except _SIGNS_OF_DAMAGE as error:
             raise _damaged(runs.encoding.get("source", "the dataset"), error) from error
         yield block.transpose("scenario", "time", "bus", ..., missing_dims="ignore")
 

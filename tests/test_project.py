@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMANDS = ["stvs_sim.sweep", "stvs_sim.verify"]
-COMMANDS += [f"stvs_learn.{name}" for name in ("label", "fit", "study", "assess", "replay")]
+COMMANDS += [f"stvs_learn.{name}" for name in ("label", "sample", "fit", "study", "assess", "replay")]
 
 
 def packages_loaded_by(*arguments):
@@ -43,7 +43,7 @@ def test_imports_run_one_way():
     simulating, learning = imported("stvs_sim"), imported("stvs_learn")
     assert not any(name.startswith("stvs_learn") for name in simulating)
     shared = {"stvs_sim.common.cli", "stvs_sim.dataset", "stvs_sim.common.errors", "stvs_sim.common.files"}
-    shared.add("stvs_sim.common.validation")
+    shared |= {"stvs_sim", "stvs_sim.common.validation", "stvs_sim.common.options"}
     assert {name for name in learning if name.startswith("stvs_sim")} <= shared
     assert not (simulating | learning) & set(COMMANDS)
 
