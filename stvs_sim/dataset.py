@@ -66,6 +66,7 @@ COORDINATES = {
     "generator": Field(("generator",), str, "generator or plant"),
     "machine": Field(("machine",), str, "synchronous machine, named by its bus"),
     "motor": Field(("motor",), str, "induction motor, named by its kind and load"),
+    "feeder": Field(("feeder",), str, "composite load or air conditioner, named by its load"),
     "converter": Field(("converter",), str, "converter, named by its bus"),
     "parameter": Field(("parameter",), str, "key of the case that gives a device value as a range"),
     "branch": _of_branch(str, "line or transformer, named by its buses"),

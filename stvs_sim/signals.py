@@ -24,6 +24,10 @@ SIGNALS = {
     "rotor_angle": Signal("machine", "rotor angle", "degree", "delta * 180 / pi", "SynGen"),
     "rotor_speed": Signal("machine", "rotor speed", "pu", "omega", "SynGen"),
     "motor_slip": Signal("motor", "slip: 1 is a standstill", "1", "slip"),
+    "feeder_voltage": Signal("feeder", "voltage at the far end of the feeder", "pu", "terminal"),
+    "stalled_share": Signal(
+        "feeder", "share of the air conditioners that is stalled and connected", "1", "stalled_share"
+    ),
     "converter_current": Signal(
         "converter",
         "current, on the converter's rating",

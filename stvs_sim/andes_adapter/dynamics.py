@@ -126,6 +126,14 @@ class PlantDynamics:
                     )
                 else:
                     raise Unsupported(f"its term in the equation of {variable.model}.{variable.src}")
+        held = [
+            scope.variables[name]
+            for scope in self.scopes
+            for name in getattr(scope.model, "held_signals", ())
+        ]
+        for unknown, equation in equations.items() if held else ():
+            marks = {node: apply("held", node) for node in held if node is not unknown}
+            equations[unknown] = lift(*substitute([equation.re], marks))
         return dict(equations), powers
 
     def _separate_states(self, equations: dict[Node, Value]) -> list[State]:
@@ -141,8 +149,8 @@ class PlantDynamics:
                     equations[node] = scope.clamp(variable, equations[node])
                     continue
                 rate = scope.limit_rate(variable, equations.pop(node)) / lag
-                stiff = getattr(scope.model, "stiff_states", ())
-                partners = tuple(scope.variables[other] for other in stiff) if name in stiff else ()
+                groups = (group for group in getattr(scope.model, "stiff_groups", ()) if name in group)
+                partners = tuple(scope.variables[other] for other in next(groups, ()))
                 states[node] = State(node, self._starts[node], rate.re, scope.anti_windup(variable), partners)
         # In a second-order lag with no time constants, the equation of the output's rate sets the output.
         for node in instant:

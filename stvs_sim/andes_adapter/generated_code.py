@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
 from andes.core import ConstService
 
 from stvs_sim.andes_adapter.system import build_system, bus_terms, link
@@ -47,8 +48,16 @@ def load_code(system: Any) -> None:
             )
             if key not in _generated:
                 _generated[key] = code_cache.import_source(_generated_source(model, key))
+                vars(_generated[key])["select"] = _select
             modules[name] = _generated[key]
     system.codegen._expand_pycode(SimpleNamespace(**modules))
+
+
+def _select(conditions: list[Any], choices: list[Any], default: Any) -> Any:
+    """`numpy.select`, whose checks would take most of the time of a model with many switches."""
+    for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
+        default = np.where(condition, choice, default)
+    return default
 
 
 def _generated_source(model: Any, key: str) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import andes
-from andes.core import DataParam
 
 from stvs_sim.andes_adapter.install import install_models
 from stvs_sim.case.values import Range
@@ -22,7 +21,6 @@ def build_system(grid: Grid, devices: Mapping[str, Iterable[Record]] | None = No
     system.config.mva, system.config.freq = grid.base_mva, grid.frequency
     for model_class in MODELS:
         model = model_class(system, None)
-        model.unit = DataParam(info="position among the grid's units")
         setattr(system, model.class_name, model)
         system.models[model.class_name] = model
         system.groups[model.group].add_model(model.class_name, model)

@@ -171,6 +171,8 @@ class TracedPlant:
     def _split(self, injection: Injection) -> Norton:
         port, scope = self.dynamics.ports[injection.port], self.dynamics.scopes[injection.member]
         if hasattr(scope.model, "norton"):
+            if port.magnitude in symbols_in(injection.source.re, injection.source.im):
+                return Norton(injection.port, lift(0), injection.admittance, injection.source)
             return Norton(injection.port, injection.source, injection.admittance, lift(0))
 
         def at(voltage: complex, others: Mapping[Node, Node]) -> Value:

@@ -1,71 +1,15 @@
-"""[load]: the level of demand, and what it is made of."""
+"""[load]: the level of demand, and what it is made of. [[uvls]]: the relays that shed it."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from stvs_sim.case.values import Fraction, FractionRange, Interval, NonNegative, Positive, Ranged, merge
+from stvs_sim.case.composite import Composite, load_name
+from stvs_sim.case.load_components import AirConditioner, Amount, Motor, Polynomial, Trip, check_shares
+from stvs_sim.case.values import Count, FractionRange, Interval, Positive, ends, merge
 from stvs_sim.common.validation import Table
 
 _Level = Annotated[Positive, Field(le=10)]
-
-
-class Trip(Table):
-    """A stage of under-voltage protection: `share` of the motors drop out for good."""
-
-    voltage: Fraction  # pu
-    delay: Positive  # s
-    share: Fraction
-
-
-class Motor(Table):
-    """A kind of three-phase induction motor. Impedances are in pu on its own rating."""
-
-    share: NonNegative = 1.0  # weight among the motor kinds
-    rs: Ranged[NonNegative] = 0.031
-    xs: Ranged[Positive] = 0.10
-    xm: Ranged[Positive] = 3.2
-    rr: Ranged[Positive] = 0.018
-    xr: Ranged[Positive] = 0.18
-    inertia: Ranged[Positive] = 0.1  # s
-    torque_exponent: Literal[0, 1, 2] = 2  # the load's torque goes with this power of speed
-    load_factor: Annotated[Positive, Field(le=1.5)] = 0.9  # power drawn over rating
-    trips: Annotated[tuple[Trip, ...], Field(max_length=2)] = ()
-
-    @model_validator(mode="after")
-    def _trips_fit(self) -> Self:
-        if sum(trip.share for trip in self.trips) > 1:
-            raise ValueError("the shares of the trips add up to more than 1")
-        return self
-
-
-class AirConditioner(Table):
-    """Single-phase air conditioners (WECC motor D). Voltages are in pu, times in seconds."""
-
-    share: NonNegative = 0.0  # weight among the motor kinds
-    load_factor: Annotated[Positive, Field(le=1.5)] = 1.0
-    power_factor: Annotated[Positive, Field(le=1)] = 0.98
-    stall_voltage: Fraction = 0.45
-    stall_delay: Positive = 0.03
-    stall_resistance: Positive = 0.1  # pu on the rating
-    stall_reactance: Positive = 0.1
-    feeder_resistance: NonNegative = 0.04  # pu on the rating
-    feeder_reactance: NonNegative = 0.12  # the substation transformer and the feeder
-    restart_share: Fraction = 0.2
-    restart_voltage: Positive = 0.95
-    restart_delay: Positive = 0.3
-    thermal_constant: Positive = 15.0
-    thermal_trip: Interval[Positive] = (0.7, 1.9)  # pu of temperature
-    contactors_open: FractionRange = (0.4, 0.5)
-    contactors_close: FractionRange = (0.5, 0.6)
-
-    @field_validator("thermal_trip", "contactors_open", "contactors_close")
-    @classmethod
-    def _has_width(cls, band: tuple[float, float]) -> tuple[float, float]:
-        if band[0] == band[1]:
-            raise ValueError("give [low, high] with two different ends")
-        return band
-
 
 _PUMP_TRIPS = (Trip(voltage=0.6, delay=0.5, share=0.2), Trip(voltage=0.7, delay=1.0, share=0.3))
 DEFAULT_MOTORS = {
@@ -84,6 +28,8 @@ class Load(Table):
     motor_share: FractionRange = (0.0, 0.8)
     motors: Annotated[dict[str, Motor], Field(max_length=8)] = DEFAULT_MOTORS
     air_conditioner: AirConditioner = AirConditioner()
+    static: Polynomial = Polynomial()  # what the motors leave; its weights hold at the pre-fault voltage
+    composite: dict[str, Composite] = Field(default_factory=dict, max_length=100)
 
     @field_validator("motors", mode="before")
     @classmethod
@@ -91,16 +37,43 @@ class Load(Table):
         defaults = {name: motor.model_dump() for name, motor in DEFAULT_MOTORS.items()}
         return merge(defaults, given) if isinstance(given, dict) else given
 
+    @field_validator("composite", mode="before")
+    @classmethod
+    def _tables_have_names(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or any(
+            name in Composite.model_fields or not isinstance(table, dict | Composite)
+            for name, table in given.items()
+        ):
+            raise ValueError(
+                "give each composite load a table with a name of your own: [load.composite.NAME]"
+            )
+        return given
+
     @property
     def has_motors(self) -> bool:
         return self.motor_share[1] > 0
 
     @property
-    def total_weight(self) -> float:
-        return sum(motor.share for motor in self.motors.values()) + self.air_conditioner.share
+    def motor_kinds(self) -> list[tuple[str, Motor | AirConditioner]]:
+        """Those that take part in the motor share, with their names."""
+        kinds: list[tuple[str, Motor | AirConditioner]] = list(self.motors.items())
+        kinds.append(("air conditioner", self.air_conditioner))
+        return [(name, kind) for name, kind in kinds if self.has_motors and ends(kind.share)[1] > 0]
 
     @model_validator(mode="after")
     def _motors_have_a_share(self) -> Self:
-        if self.has_motors and self.total_weight == 0:
+        if self.has_motors and not self.motor_kinds:
             raise ValueError("motor_share is above 0, but no kind of motor has a share")
         return self
+
+
+class SheddingRelay(Table):
+    """Under-voltage load shedding. Each stage sheds its share of the pre-fault load, for good."""
+
+    bus: Count = 0  # whose voltage it watches; 0 is the load's own
+    stages: Annotated[tuple[Trip, ...], Field(min_length=1, max_length=3), AfterValidator(check_shares)]
+    breaker_delay: Amount = 0.0  # s
+
+
+class Uvls(SheddingRelay):
+    load: Annotated[str, BeforeValidator(load_name)]  # or "all"

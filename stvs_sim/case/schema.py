@@ -14,7 +14,7 @@ from pydantic import (
 from stvs_sim.case.contingency import MAX_EVENTS, Contingency
 from stvs_sim.case.fault import Fault
 from stvs_sim.case.grid import GridSpec
-from stvs_sim.case.load import Load
+from stvs_sim.case.load import Load, Uvls
 from stvs_sim.case.plants import Renewable, Statcom
 from stvs_sim.case.sweep import Sweep
 from stvs_sim.case.values import Range, name_ranges
@@ -31,6 +31,7 @@ class Case(Table):
     fault: Fault = Fault()
     renewables: tuple[Renewable, ...] = ()
     statcom: tuple[Statcom, ...] = ()
+    uvls: tuple[Uvls, ...] = ()
     contingency: tuple[Contingency, ...] = ()
 
     @model_validator(mode="before")

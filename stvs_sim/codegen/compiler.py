@@ -1,5 +1,7 @@
 """Compiles a traced family of plants into a program: kernel source, constants and starting values."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from stvs_sim.andes_adapter.tracing import TracedPlant
@@ -9,9 +11,11 @@ from stvs_sim.codegen.program import Program
 from stvs_sim.codegen.stability import stable_step
 from stvs_sim.codegen.stepping import half_step
 from stvs_sim.symbolic.algebra import Value, derivative
-from stvs_sim.symbolic.graph import ZERO, Node, Tape, substitute, symbol
+from stvs_sim.symbolic.graph import ZERO, Node, Tape, Varies, substitute, symbol, walk
 
 STIFF_RATE = 25.0  # 1/s; a state that decays faster is stepped implicitly
+# In additions, roughly.
+COSTS, STORING_COST = {"/": 5, "sqrt": 5, **dict.fromkeys(("sin", "cos", "exp", "log", "atan2"), 20)}, 6
 
 
 def compile_plant(plant: TracedPlant) -> Program:
@@ -37,9 +41,19 @@ def compile_plant(plant: TracedPlant) -> Program:
     stored = {key: symbol("".join(map(str, key))) for key in outputs}
     starts |= dict(zip(stored.values(), substitute(outputs.values(), plant.start), strict=True))
 
-    emitter = Emitter(plant.family.title, plant.dynamics.ports, list(plant.connected.values()), list(starts))
     watching = dict(zip(map(stored.__getitem__, watched), substitute(watched.values(), updates), strict=True))
-    emitter.kernel("advance", updates | watching, fixed)
+    injected = [part for norton in plant.nortons for term in norton[1:3] for part in (term.re, term.im)]
+    carried = _carried(injected, updates)
+    changes = updates | watching | dict(zip(carried.values(), substitute(carried, updates), strict=True))
+    changes = dict(zip(changes, substitute(changes.values(), carried), strict=True))
+    fixed = [
+        (port, row, node)
+        for (port, row, _), node in zip(fixed, substitute((each[2] for each in fixed), carried), strict=True)
+    ]
+    starts |= dict(zip(carried.values(), substitute(carried, plant.start), strict=True))
+
+    emitter = Emitter(plant.family.title, plant.dynamics.ports, list(plant.connected.values()), list(starts))
+    emitter.kernel("advance", changes, fixed)
     if iterated:
         emitter.kernel("current", {}, iterated)
     if plant.signals:
@@ -54,6 +68,21 @@ def compile_plant(plant: TracedPlant) -> Program:
         longest_step=longest_step,
         outputs={key: emitter.rows[node] for key, node in stored.items()},
     )
+
+
+def _carried(injected: list[Node], updates: Mapping[Node, Node]) -> dict[Node, Node]:
+    """A symbol for each costly function of the states that both the injection and the next stage need.
+
+    One stage works it out for the injection of its new states, and stores it for the next.
+    """
+    cost = dict.fromkeys(updates, 0)  # of what depends only on states
+    for node in walk(injected):
+        changing = [arg for arg in node.args if arg.varies == Varies.IN_TIME]
+        if changing and all(arg in cost for arg in changing):
+            cost[node] = COSTS.get(node.op, 1) + sum(cost[arg] for arg in changing)
+    needed = walk(updates.values(), stop=cost.__contains__)
+    costly = [node for node in needed if cost.get(node, 0) > STORING_COST]
+    return {node: symbol(f"carried{number}") for number, node in enumerate(costly)}
 
 
 def _additions(port: int, first_row: int, value: Value) -> list[tuple[int, int, Node]]:

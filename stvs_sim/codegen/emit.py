@@ -95,7 +95,7 @@ class Emitter:
         if node.op == "symbol":
             return f"load(grid, {self._grid_row(node)})"
         args = [text[arg] for arg in node.args]
-        if node.op in ("at_limit", "angle"):
+        if node.op in ("at_limit", "angle", "held"):
             return args[0]
         return f" {node.op} ".join(args) if node.op in _INFIX else f"{node.op}({', '.join(args)})"
 

@@ -17,6 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from stvs_sim.codegen.layout import LANES
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_WORDS = ir.VectorType(ir.IntType(64), LANES)
 _ZEROS, _ONES = ir.Constant(_VECTOR, [0.0] * LANES), ir.Constant(_VECTOR, [1.0] * LANES)
 _FUSE = ("contract",)  # allows fused multiply-add, and nothing that changes how NaN behaves
 
@@ -96,7 +97,26 @@ def _llvm_function(name: str) -> Any:
     return _unary(lambda builder, x: _llvm_call(builder, name, [x]))
 
 
-sqrt, absolute, exp, log, _nearest = map(_llvm_function, ("sqrt", "fabs", "exp", "log", "rint"))
+def _bits(builder: Any, x: Any) -> Any:
+    return builder.bitcast(x, _WORDS)
+
+
+def _words(value: int) -> Any:
+    return ir.Constant(_WORDS, [value] * LANES)
+
+
+sqrt, absolute, _nearest = map(_llvm_function, ("sqrt", "fabs", "rint"))
+# A float64 has 52 bits of fraction, below an exponent that counts from 1023.
+_binary_exponent = _unary(
+    lambda builder, x: builder.sitofp(
+        builder.sub(builder.lshr(_bits(builder, x), _words(52)), _words(1023)), _VECTOR
+    )
+)
+_power_of_two = _unary(
+    lambda builder, n: builder.bitcast(
+        builder.shl(builder.add(builder.fptosi(n, _WORDS), _words(1023)), _words(52)), _VECTOR
+    )
+)
 neg = _unary(lambda builder, x: builder.fneg(x))
 spread = _unary(lambda builder, x: x)
 
@@ -178,6 +198,9 @@ helper = njit(
 
 _COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(9, -1, -1))
 _ARCTANGENT_SERIES = tuple((-1) ** k / (2 * k + 1) for k in range(8, -1, -1))
+_EXPONENTIAL_SERIES = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
+_LOGARITHM_SERIES = tuple(2 / (2 * k + 1) for k in range(7, -1, -1))
+_LOG_2 = math.log(2)
 
 
 @helper
@@ -188,7 +211,23 @@ def _polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
     return total
 
 
-# LLVM has no vector trigonometry without a vendor's library. These are good to about 1e-13.
+# LLVM has no vector forms of these without a vendor's library. They are good to about 1e-13.
+@helper
+def exp(x: Any) -> Any:
+    x = where(x < -708.0, -708.0, where(x > 709.0, 709.0, x))
+    doublings = _nearest(where(x == x, x, 0.0) * (1 / _LOG_2))
+    return _power_of_two(doublings) * _polynomial(x - doublings * _LOG_2, _EXPONENTIAL_SERIES)
+
+
+@helper
+def log(x: Any) -> Any:
+    doublings = _binary_exponent(absolute(x) * math.sqrt(2))
+    near_one = x * _power_of_two(-1.0 * doublings)
+    ratio = (near_one - 1.0) / (near_one + 1.0)
+    value = doublings * _LOG_2 + ratio * _polynomial(ratio * ratio, _LOGARITHM_SERIES)
+    return where(x > 0.0, value, where(x == 0.0, -math.inf, math.nan))
+
+
 @helper
 def cos(x: Any) -> Any:
     half = 0.5 * (x - math.tau * _nearest(x * (1 / math.tau)))

@@ -39,12 +39,15 @@ def half_step(
     moved = {node: 2 * (lift(node) - middle[node]) for node in by_node}
     drive = {node: gain * state.rate - moved[node] for node, state in by_node.items()}
 
-    def matrix(row: Node, column: Node) -> Value:
-        return (row is column) - half * derivative(by_node[row].rate, column)
+    implicit: dict[Node, Value] = {}
+    for group in dict.fromkeys(state.stiff_with or (state.node,) for state in states):
+        if len(group) > 1 or group[0] in stiff:
+            matrix = [[(row is x) - half * derivative(by_node[row].rate, x) for x in group] for row in group]
+            implicit |= zip(group, _solve(matrix, [drive[node] for node in group]), strict=True)
 
     updates: dict[Node, Node] = {}
     starts: dict[Node, Node] = {}
-    corrected: dict[Node, Node] = {}
+    corrected = {node: node for node in walk(state.rate for state in states) if node.op == "held"}
     for node, state in sorted(by_node.items(), key=lambda item: not item[1].stiff_with):
         starts[node] = starts[middle[node].re] = state.start
         if (acceleration := _acceleration(state, by_node, stiff)) is not None:
@@ -55,20 +58,12 @@ def half_step(
                 where(SECOND_STAGE, angle, angle - bend / 12).re,
             )
             continue
-        if state.stiff_with:
-            (other,) = set(state.stiff_with) - {node}
-            first, second = state.stiff_with
-            determinant = matrix(first, first) * matrix(second, second) - matrix(first, second) * matrix(
-                second, first
-            )
-            change = moved[node] + (
-                matrix(other, other) * drive[node] - matrix(node, other) * drive[other]
-            ) * (1 / determinant)
-        elif node in stiff:
-            change = moved[node] + drive[node] / matrix(node, node)
-        else:
-            # The first stage predicts a motor's flux poorly, so in the second its speed uses the corrected flux.
-            change = gain * substitute([state.rate], corrected)[0]
+        # The first stage predicts a motor's flux poorly, so in the second its speed uses the corrected flux.
+        change = (
+            moved[node] + implicit[node]
+            if node in implicit
+            else gain * substitute([state.rate], corrected)[0]
+        )
         free = limited = middle[node] + change
         for bound, sign in state.limits:
             caught = limited > bound if sign > 0 else limited < bound
@@ -103,3 +98,20 @@ def _acceleration(state: State, states: Mapping[Node, State], stiff: Collection[
     if any(slope.varies == Varies.IN_TIME for slope in slopes):
         return None
     return sum((lift(slope) * states[node].rate for slope, node in zip(slopes, speeds, strict=True)), lift(0))
+
+
+def _solve(matrix: list[list[Value]], right: list[Value]) -> list[Value]:
+    """Gaussian elimination. It needs no pivoting, since the matrix is near 1 or its diagonal is large."""
+    (pivot, *top), *rows = matrix
+    if not rows:
+        return [right[0] / pivot]
+    inverse = 1 / pivot
+    factors = [row[0] * inverse for row in rows]
+    rest = _solve(
+        [
+            [entry - factor * above for entry, above in zip(row[1:], top, strict=True)]
+            for row, factor in zip(rows, factors, strict=True)
+        ],
+        [value - factor * right[0] for value, factor in zip(right[1:], factors, strict=True)],
+    )
+    return [(right[0] - sum(entry * value for entry, value in zip(top, rest, strict=True))) * inverse, *rest]

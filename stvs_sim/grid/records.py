@@ -25,14 +25,12 @@ class Grid:
     Lines, loads and generators also have the `id` that their file gives them, such as PSS/E's circuit.
 
     Every other key is a dynamic model, whose records have an `idx` that is unique in the model's group and
-    parameters on the device's own base.
+    parameters on the device's own base. A load's own model, or its relay, has the load's `idx`.
     """
 
     base_mva: float
     frequency: float  # Hz
     devices: dict[str, list[Record]]
-    # Loads that are one motor, by the load's idx: the fields of `stvs_sim.case.Motor` but for `share`.
-    motor_loads: dict[Any, Record] = field(default_factory=dict)
     # Points that are no bus of the user's, such as the star point of a three-winding transformer.
     internal_buses: list[int] = field(default_factory=list)
     # What was dropped or replaced with the user's consent, one sentence each. The dataset keeps them.

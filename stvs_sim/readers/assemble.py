@@ -83,7 +83,6 @@ def assemble(equipment: Equipment, dynamics: Dynamics, consent: Consent) -> Grid
         equipment.base_mva,
         equipment.frequency,
         devices | dynamics.devices,
-        dynamics.motor_loads,
         internal,
         consent.settle(),
     )

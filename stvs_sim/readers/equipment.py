@@ -144,7 +144,6 @@ class Dynamics:
     """The dynamic records, which refer to generators and lines by name."""
 
     devices: dict[str, list[Record]] = field(default_factory=dict)
-    motor_loads: dict[Any, Record] = field(default_factory=dict)
 
 
 def region_number(given: Any) -> int:

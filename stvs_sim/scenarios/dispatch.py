@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from stvs_sim.case.values import drawn
 from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.compose import StudyGrid
+from stvs_sim.grid.loads import motor_shares
 from stvs_sim.grid.network import Network
 from stvs_sim.grid.operating_points import OperatingPoints
 from stvs_sim.grid.powerflow import Schedule, Solution, solve_power_flow
@@ -90,10 +91,9 @@ class Dispatcher:
         solved &= abs(change) <= total_room + 1e-9
 
         loads = np.array([motor.load for motor in self.motors], dtype=np.int64)
-        motor_share = np.where(
-            [motor.whole_load for motor in self.motors], 1, conditions.motor_share[:, None]
+        motor_power = demand.real[:, loads] * motor_shares(
+            self.motors, conditions.motor_share, conditions.values
         )
-        motor_power = demand.real[:, loads] * motor_share * [motor.weight for motor in self.motors]
         np.subtract.at(demand.T, loads, motor_power.T)
         # A unit that is out still gets a sound starting point, and the engines disconnect it.
         idle = np.zeros((len(online), self.statcoms))

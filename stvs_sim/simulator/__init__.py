@@ -13,6 +13,7 @@ from stvs_sim.case import Case, load_case
 from stvs_sim.common.errors import StvsError, suggest
 from stvs_sim.dataset import Status
 from stvs_sim.engines.contract import LONGEST_STEP, Engine
+from stvs_sim.grid.load_records import THERMAL_DURATION, trips_thermally
 from stvs_sim.grid.records import Grid
 from stvs_sim.scenarios.sampling import Sampler
 from stvs_sim.scenarios.table import Scenarios
@@ -46,6 +47,8 @@ class Simulator:
         self.case = case if isinstance(case, Case) else load_case(case)
         compiled = engine == "compiled"
         prepared = prepare(self.case, grid, compiled) if grid else prepare_cached(self.case, compiled)
+        if trips_thermally(prepared.study.grid) and "duration" not in self.case.sweep.model_fields_set:
+            self.case = self.case.with_sweep(duration=THERMAL_DURATION)
         self.model, self.dispatcher, self.programs = (
             prepared.model_of(self.case),
             prepared.dispatcher,

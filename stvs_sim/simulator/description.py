@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stvs_sim.grid.load_records import THERMAL_DURATION, trips_thermally
 from stvs_sim.grid.model import GridModel
 from stvs_sim.grid.operating_points import OperatingPoints
 from stvs_sim.scenarios.events import Action, first_faults
@@ -121,6 +122,7 @@ def attrs(model: GridModel, engine: str, step: float) -> dict[str, Any]:
         "engine": engine,
         "step": step,
         "versions": _versions(),
+        **({"needed_duration": THERMAL_DURATION} if trips_thermally(model.study.grid) else {}),
     }
 
 

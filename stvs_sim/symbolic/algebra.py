@@ -134,8 +134,8 @@ _NOTATION: dict[str, Any] = {
     "atan": lambda x: atan2(x, 1),
     "atan2": atan2,
     "conj": conj,
-    "re": lambda z: Value(z.re),
-    "im": lambda z: Value(z.im),
+    "re": lambda z: Value(lift(z).re),
+    "im": lambda z: Value(lift(z).im),
     "arg": lambda z: atan2(z.im, z.re),
     "Indicator": lift,
     "Piecewise": _piecewise,
@@ -153,13 +153,15 @@ def parse(equation: object, names: Mapping[str, Value]) -> Value:
 
 
 def derivative(root: Node, variable: Node) -> Node:
-    """The slope of `root` in `variable`, with every flag held."""
+    """The slope of `root` in `variable`, with every flag and every held value fixed."""
     slopes: dict[Node, Value] = {}
-    for node in walk([root], stop=lambda node: node.varies < Varies.IN_TIME or node.is_flag):
+    for node in walk(
+        [root], stop=lambda node: node.varies < Varies.IN_TIME or node.is_flag or node.op == "held"
+    ):
         inner = [slopes.get(arg, Value(ZERO)) for arg in node.args]
         if node is variable:
             slopes[node] = Value(ONE)
-        elif not node.is_flag and any(slope.re is not ZERO for slope in inner):
+        elif not node.is_flag and node.op != "held" and any(slope.re is not ZERO for slope in inner):
             slopes[node] = _chain_rule(node, inner)
     return slopes.get(root, Value(ZERO)).re
 

@@ -37,6 +37,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "cos": np.cos,
     "atan2": np.arctan2,
     "at_limit": lambda flag: flag,  # marks a limiter's flag
+    "held": lambda value: value,  # marks a value that slopes pass over
     "angle": lambda angle, cosine, sine: angle,  # an angle whose cosine and sine are at hand
 }
 

@@ -62,12 +62,7 @@ def test_the_lines_keep_the_consent_already_given(files):
         ({}, EXCITER.replace("2", "1", 1), {"ignore": ["unattached records"]}, "its SEXS"),
         ({}, EXCITER * 2, {"ignore": ["repeated records"]}, "line 3"),
         ({}, "Line 'Toggle' Line_8 2.0 /", {"ignore": ["TOGGLE"]}, "[fault]"),
-        (
-            {},
-            "3 'USRLOD' 1 'ACMTBLU1' 12 1 0 35 9 29 16 /",
-            {"ignore": ["ACMTBLU1"]},
-            "[load.air_conditioner]",
-        ),
+        ({}, "3 'CLODBL' 1 30 30 0 0 10 1 0 0.1 /", {"ignore": ["CLODBL"]}, "[load]"),
         ({}, "2 'ESST2A' 1 0 /\n" + STABILISER, {"ignore": ["ESST2A"]}, "ESST2A x 1"),
     ],
 )

@@ -13,7 +13,6 @@ SEXS = "2 'SEXS' 1 0.1 10 100 0.05 -4 5 /\n"
 CONVERTER = "1 'GENCLS' 1 5 0 /\n2 'REGCA1' 1 1 0.02 10 0.9 0.4 1.22 1.2 0.8 0.4 -1.3 0.02 0.7 99 -99 0.7 /\n"
 REECA1 = """2 'REECA1' 1 0 0 0 0 0 0 0.9 1.1 0.02 0 0 2 1 -1 0 0 0 0
     0.02 1 -1 1.1 0.9 0 0 0 0 0 0.02 9 -9 1 0 1.3 0.02"""
-MOTOR = "3 'CIM5BL' 1 {} 0.01 0.1 3 0.02 0.15 {} 0 0 0 0 {} 0.5 {} {} 0 /"
 
 
 def test_every_model_that_andes_maps_is_read(andes_cases):
@@ -94,31 +93,6 @@ def test_a_stabiliser_filter_keeps_its_numerator(files):
     assert (stabiliser["avr"], stabiliser["busr"]) == ("SEXS_2", 2)
 
 
-def test_the_sample_motor_record_makes_its_load_a_motor(samples, files):
-    folder = samples / "cases" / "motor2_uqgrid"
-    circuit = {"rs": 0.0138, "xs": 0.083, "xm": 3, "rr": 0.055, "xr": 0.053}
-    assert files.read(folder / "2bus_CIM5.raw", folder / "2bus_CIM5.dyr").motor_loads == {
-        "2#2": circuit | {"inertia": 1, "torque_exponent": 0, "load_factor": approx(0.312), "trips": []}
-    }
-
-
-def test_a_motor_takes_its_rating_and_relay_from_its_record(files):
-    motor = files.read(dyr=files.machines + MOTOR.format(1, "0 0", "0 1.25", "0.7 9 3", 2)).motor_loads["3"]
-    assert motor["load_factor"] == approx(0.8)
-    assert motor["trips"] == [{"voltage": 0.7, "delay": 0.2, "share": 1}]
-
-
-@pytest.mark.parametrize("kind", [1, 2])
-def test_two_cages_become_one_that_matches_at_running_slip(files, kind):
-    dyr = files.machines + MOTOR.format(kind, "0.06 0.05", "125 0", "0 0 0", 2)
-    with pytest.raises(StvsError, match=r'approximate = \["CIM5BL"\]'):
-        files.read(dyr=dyr)
-    motor, slip = files.read(dyr=dyr, approximate=["CIM5BL"]).motor_loads["3"], 0.005
-    first, second = 0.02 / slip + 0.15j * (kind == 1), 0.06 / slip + 0.05j
-    rotor = 1 / (1 / first + 1 / second) + 0.15j * (kind == 2)
-    assert (motor["rr"] / slip, motor["xr"]) == approx((rotor.real, rotor.imag), rel=1e-3)
-
-
 def test_impossible_reactances_get_a_warning(files, caplog):
     with caplog.at_level(logging.WARNING):
         files.read(dyr=files.machines.replace("0.25 0.2", "0.02 0.2"))
@@ -136,7 +110,6 @@ def test_impossible_reactances_get_a_warning(files, caplog):
         ("0.1 10 100 /", "line 3: a DYR record starts with a bus"),
         ("2 'EXST1' 1 0 9 -9 1 1 50 0.02 5 -5 0 0.1 0 /", "TF above 0, or KF = 0"),
         (SEXS + "2 'IEEEST' 1 5 77" + " 1" * 17 + " /", "remote bus 77"),
-        (MOTOR.format(1, "0 0", "10 0", "0 0 0", 2), "load_factor: .*got 10"),
     ],
 )
 def test_a_bad_record_is_refused_with_its_line(files, record, message):

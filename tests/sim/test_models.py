@@ -151,14 +151,14 @@ def test_every_model_of_the_dyr_table_is_covered():
     [
         (
             {"motors": {"pump": {"trips": [{"voltage": 0.7, "delay": 0.05, "share": 0.3}]}}},
-            {"standstill", "trip1_acting"},
+            {"speed_limit"},
         ),
         (
             {
                 "motors": {kind: {"share": 0} for kind in ("compressor", "pump", "fan")},
                 "air_conditioner": {"share": 1, "thermal_constant": 1.0, "restart_voltage": 0.6},
             },
-            {"band", "stall_acting", "restart_acting", "thermal_a"},
+            {"closed_x_limit", "a_left_x_limit", "stalled_b_timer_limit"},
         ),
     ],
     ids=["InductionMotor", "AirConditioner"],

@@ -1,79 +1,91 @@
-"""What our load models share: a Norton equivalent at a bus, and relays."""
+"""What our load models share: a Norton equivalent at a bus, the bus's frequency, and a feeder."""
 
 from typing import Any
 
-from andes.core import (
-    AntiWindup,
-    ConstService,
-    ExtAlgeb,
-    ExtService,
-    IdxParam,
-    Limiter,
-    Model,
-    ModelData,
-    NumParam,
-    State,
-)
-from andes.core.discrete import LessThan
+from andes.core import DataParam, ExtAlgeb, ExtService, IdxParam, NumParam
+from andes.core.observable import Observable
 
-RESET_RATE = 10  # a relay's timer runs back this many times faster than it ran up
-PICKUP_BAND = 0.01  # pu over which a relay picks up; a jump would make the timer's error first order
+from stvs_sim.devices.blocks import FREQUENCY_FILTER, BlockDiagram, Expression
+from stvs_sim.devices.loads.component import Component, Phasor
+
+BUS_VOLTAGE = Phasor("v * cos(a)", "v * sin(a)")
+NO_CURRENT = Phasor("0", "0")
 
 
-class NortonLoad(ModelData, Model):
-    """A load that draws `p0` and no reactive power at the start, whatever its bus voltage is.
+class NortonLoad(BlockDiagram):
+    """A load that draws `p0` at the start, whatever its bus voltage is, so the power flow needs no model of it.
 
-    Capacitors supply its own reactive demand, and stay connected when it trips. So the power flow needs no
-    model of it, and the grid's reactive load stays what the data say.
+    It draws `q0` too if it has that parameter. Otherwise capacitors supply its reactive demand.
     """
 
-    # States that the compiled engine steps implicitly together, whatever their speed at the start.
-    stiff_states: tuple[str, ...] = ()
-
     def __init__(self, system: Any, config: Any) -> None:
-        ModelData.__init__(self)
-        Model.__init__(self, system, config)
+        super().__init__(system, config)
         self.group = "Motor"
-        self.flags.tds = True
+        # Groups of states that the compiled engine steps implicitly together, and signals that it then holds.
+        self.stiff_groups: list[tuple[str, ...]] = []
+        self.held_signals: list[str] = []
         self.bus = IdxParam(model="ACNode", mandatory=True, status_parent=True)
+        self.unit = DataParam(info="position among the grid's units")
         self.p0 = NumParam(default=0.0, info="power drawn at the start", unit="pu, system base")
-        self.lf = NumParam(default=1.0, info="load factor: power drawn over rating")
+        self.fn = NumParam(default=60.0, info="nominal frequency", unit="Hz")
         self.v0 = ExtService(model="Bus", src="v", indexer=self.bus)
         self.a0 = ExtService(model="Bus", src="a", indexer=self.bus)
         self.a = ExtAlgeb(model="Bus", src="a", indexer=self.bus)
         self.v = ExtAlgeb(model="Bus", src="v", indexer=self.bus)
+        self.shedding = IdxParam(model="Calculation", info="the relay that sheds this load, if any")
+        self.has_relay = NumParam(default=0.0)
+        self.shed = ExtAlgeb(model="Calculation", src="shed", indexer=self.shedding, allow_none=True)
 
-    def draw(self, g: str, b: str, jr: str = "0", ji: str = "0") -> None:
-        """Draw the current (g + jb) V - (jr + j ji), in which no term depends on the bus voltage V."""
-        self.norton = (g, b, jr, ji)
-        self.a.e_str = f"ue * (v**2 * ({g}) - v * (cos(a) * ({jr}) + sin(a) * ({ji})))"
-        self.v.e_str = f"ue * (-v**2 * ({b}) - v * (sin(a) * ({jr}) - cos(a) * ({ji})))"
+    def draw(self, g: str, b: str, jr: str = "0", ji: str = "0", remaining: str = "1") -> None:
+        """Draw the current (g + jb) V - (jr + j ji). `remaining` is the share that has not tripped.
 
-    def ramp(self, name: str, signal: Any, low: Any, high: Any) -> str:
-        """An expression that goes from 0 to 1 as `signal` goes from `low` to `high`."""
-        setattr(self, name, Limiter(signal, low, high, equal=False, allow_adjust=False, no_warn=True))
-        return f"({name}_zu + {name}_zi * ({signal.name} - {low.name}) / ({high.name} - {low.name}))"
-
-    def below(self, name: str, voltage: Any, threshold: Any) -> str:
-        """An expression that is 1 up to `threshold`, and 0 just above it."""
-        top = ConstService(f"{threshold.name} + {PICKUP_BAND}")
-        setattr(self, f"{name}_top", top)
-        return f"(1 - {self.ramp(name, voltage, threshold, top)})"
-
-    def relay(self, name: str, condition: str, delay: Any, spread: float) -> str:
-        """The share of many relays that have acted, for good, as `condition` has held for their delays.
-
-        The delays run from `delay` to `spread` s more.
+        g and b must not depend on the bus voltage V. Where jr and ji do, the network has to iterate.
         """
-        timer, end = State(v_str="0", unit="s"), ConstService(f"{delay.name} + {spread}")
-        setattr(self, f"{name}_timer", timer)
-        setattr(self, f"{name}_end", end)
-        setattr(self, f"{name}_waiting", LessThan(timer, delay))
-        setattr(self, f"{name}_floor", self.floor(timer))
-        timer.e_str = f"{condition} - {RESET_RATE} * {name}_waiting_z1 * (1 - {condition})"
-        return self.ramp(f"{name}_acting", timer, delay, end)
+        served = "(1 - has_relay * shed)"
+        g, b, jr, ji = self.norton = tuple(f"{served} * ({term})" for term in (g, b, jr, ji))
+        self.a.e_str = f"ue * (v**2 * {g} - v * (cos(a) * {jr} + sin(a) * {ji}))"
+        self.v.e_str = f"ue * (-v**2 * {b} - v * (sin(a) * {jr} - cos(a) * {ji}))"
+        self.remaining = Observable(f"{served} * ({remaining})")
 
-    @staticmethod
-    def floor(state: Any) -> Any:
-        """A limiter that keeps `state` from going below 0."""
-        return AntiWindup(state, 0, 0, no_upper=True, allow_adjust=False, no_warn=True)
+    def follow_frequency(self, lag: Expression) -> str:
+        """The bus's frequency deviation in pu, through a `lag`.
+
+        It comes from `frame`, an angle that follows the bus's, and that turns at `drift` rad/s.
+        """
+        whole = Component(self)
+        # Held, so that `frame` is stepped explicitly, which is exact at a steady frequency.
+        self.held_signals.append(whole.signal("drift", f"sin(a - frame) / {FREQUENCY_FILTER}"))
+        whole.state("frame", "drift", "a0")
+        return whole.lag("deviation", "drift / (2 * pi * fn)", lag, 0)
+
+    def feed(
+        self,
+        voltage: Phasor,
+        admittance: Phasor,
+        source: Phasor,
+        feeder: Phasor,
+        tap: str,
+        reactance: str = "0",
+        shunt: str = "0",
+    ) -> tuple[Phasor, Phasor]:
+        """Put a Norton equivalent behind a transformer's `reactance` and `tap`, a `shunt` and a `feeder`.
+
+        Returns the equivalent that the bus sees. `terminal_re`, `terminal_im` and their magnitude `terminal`
+        become the voltage at the far end. The ladder is a two-port: bus V = A far V + B I, bus I = C far V + D I.
+        """
+        whole = Component(self)
+        a = f"(1 / {tap} - {reactance} * {tap} * {shunt})"
+        b = f"({a} * {feeder} + 1j * {reactance} * {tap})"
+        c = f"(1j * {tap} * {shunt})"
+        d = f"({tap} + {c} * {feeder})"
+        drop = whole.phasor("drop", f"{a} + {b} * {admittance}")
+        gain = Phasor(
+            whole.signal("gain_re", f"{drop.re} * (1 / {drop.squared})"),
+            whole.signal("gain_im", f"-{drop.im} * (1 / {drop.squared})"),
+        )
+        terminal = whole.phasor("terminal", f"{gain} * ({voltage} + {b} * {source})")
+        self.held_signals += [*terminal, whole.signal("terminal", f"sqrt({terminal.squared} + 1e-12)")]
+        return (
+            whole.phasor("seen", f"{gain} * ({c} + {d} * {admittance})"),
+            source if source is NO_CURRENT else whole.phasor("seen_source", f"{gain} * {source}"),
+        )

@@ -28,7 +28,8 @@ def record(system: System, batch: Batch, work: Lanes, lane: int, before: float, 
         past, end = np.uint64(system.past_row + 2 * index), table[np.uint64(system.recorded[index]), lane]
         start = table[past, lane] if clock.last_step else end
         earlier = table[past + np.uint64(1), lane] if ratio else start
-        bend = weight * (end - start - ratio * (start - earlier))
+        # A value that stands at a limit must not bulge past it.
+        bend = weight * (end - start - ratio * (start - earlier)) if end != start else 0.0
         curve[0, index], curve[1, index], curve[2, index] = start, end - start - bend, bend
     buses, scale = batch.voltages.shape[2], 1 / resolution
     while clock.sample < len(batch.samples) and batch.samples[clock.sample] < before:

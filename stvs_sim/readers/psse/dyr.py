@@ -10,7 +10,7 @@ from stvs_sim.devices.registry import dyr_models
 from stvs_sim.grid.records import Record
 from stvs_sim.readers.consent import Consent
 from stvs_sim.readers.equipment import Dynamics, Equipment, Generator
-from stvs_sim.readers.psse.dyr_motors import read_motor
+from stvs_sim.readers.psse.dyr_loads import add_load_models, is_load_model
 from stvs_sim.readers.psse.dyr_records import DyrRecord, split_dyr
 
 logger = logging.getLogger(__name__)
@@ -18,8 +18,7 @@ logger = logging.getLogger(__name__)
 _UNATTACHED = "unattached records"
 # Why a model is left out, by the start of its name.
 _REASONS = {
-    ("ACMT",): "[load.air_conditioner] adds these motors to every load",
-    ("CIM5", "CIM6", "CIMW", "CLOD", "CMLD", "IEEL", "LDFR"): "[load] says how loads behave",
+    ("CIMW", "CLOD", "CMLD", "LDFR"): "[load] says how loads behave",
     ("TOGGLE", "FAULT"): "[fault] says what happens and when",
 }
 
@@ -35,17 +34,19 @@ def read_dyr(path: Path, equipment: Equipment, consent: Consent) -> Dynamics:
     plants: dict[str, dict[str, DyrRecord]] = defaultdict(dict)  # by generator and role
     thinned = set()  # generators that lose a model
     dynamics = Dynamics()
+    of_loads = []
     for record in split_dyr(path):
+        if is_load_model(record.model):
+            of_loads.append(record)
+            continue
         key = record.bus or 0, record.id
         model = dyr_models().get(record.model)
         if key in switched_off or (model and key in equipment.idle and key not in generators):
             continue
-        if consent.ignores(record.model) or not (model or record.model == "CIM5BL"):
+        if consent.ignores(record.model) or not model:
             reasons = (reason for names, reason in _REASONS.items() if record.model.startswith(names))
             consent.drop(record.model, record.place, "" if model else next(reasons, "it has no model here"))
             thinned.add(key)
-        elif not model:
-            _add_motors(record, equipment, dynamics, consent)
         elif key not in generators:
             consent.drop(_UNATTACHED, record.place, "the network has no generator of that bus and id")
         else:
@@ -57,18 +58,9 @@ def read_dyr(path: Path, equipment: Equipment, consent: Consent) -> Dynamics:
             plant[model.role] = record
     for key, generator in sorted(generators.items(), key=lambda item: item[0][0]):
         _add_plant(plants[generator.name], generator, equipment, dynamics, consent, key in thinned)
+    add_load_models(of_loads, equipment, dynamics, consent)
     _warn_of_impossible_machines(path, dynamics)
     return dynamics
-
-
-def _add_motors(record: DyrRecord, equipment: Equipment, dynamics: Dynamics, consent: Consent) -> None:
-    loads = [load for load in equipment.loads if load.bus == record.bus and record.id in (load.id, "*")]
-    if not loads and (record.bus, record.id) not in equipment.idle:
-        consent.drop(_UNATTACHED, record.place, "the network has no load of that bus and id")
-    for load in loads:
-        if load.name in dynamics.motor_loads:
-            consent.drop("repeated records", f"bus {load.bus}", "a later motor replaces each")
-        dynamics.motor_loads[load.name] = read_motor(record, load, equipment, consent)
 
 
 def _add_plant(
