@@ -1,4 +1,4 @@
-"""AC7B of IEEE 421.5, with a PID regulator and an inner PI loop. Sources: OpenIPSL's AC7B; VeraGrid's."""
+"""AC7B of IEEE 421.5, with a PID regulator and an inner PI loop. Sources: OpenIPSL; VeraGrid."""
 
 from stvs_sim.devices.blocks import where
 from stvs_sim.devices.device import Parameter

@@ -1,4 +1,4 @@
-"""AC8B of IEEE 421.5, with a PID regulator. Sources: OpenIPSL's AC8B; VeraGrid's."""
+"""AC8B of IEEE 421.5, with a PID regulator. Sources: OpenIPSL; VeraGrid."""
 
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.exciters.ac import AcExciter

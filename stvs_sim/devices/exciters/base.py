@@ -7,6 +7,7 @@ from stvs_sim.devices.blocks import PROMPT, Expression, ratio, where
 from stvs_sim.devices.device import Device, Site, Values
 
 NO_LIMIT = 999.0  # pu
+BUS_FED = ("VRMIN * vbus", "VRMAX * vbus")  # the limits of a regulator that is fed from the bus
 
 
 def add_compounded_voltage(

@@ -1,6 +1,7 @@
-"""DC1C and DC2C, which bound the voltage of DC1A and DC2A (IEEE 421.5-2016). Sources: Dynawo; VeraGrid."""
+"""DC1C and DC2C, which bound the voltage of DC1A and DC2A (IEEE 421.5-2016). Source: VeraGrid."""
 
 from stvs_sim.devices.device import Parameter
+from stvs_sim.devices.exciters.base import BUS_FED
 from stvs_sim.devices.exciters.ieeex1 import IEEEX1
 from stvs_sim.devices.exciters.parameters import SATURATION, record
 
@@ -12,13 +13,8 @@ class DC1C(IEEEX1):
         Parameter("VEMAX", "pu", "exciter's greatest voltage"),
         "VEMIN",
     )
-    limits = ("VRMIN", "VRMAX")
-
-    def define(self) -> None:
-        self.field_circuit(lower="VEMIN", upper="VEMAX")
-        self.regulator(*self.limits)
-        self.washout("VF", "vout", "KF", "TF")
+    field_limits = ("VEMIN", "VEMAX")
 
 
 class DC2C(DC1C):
-    limits = ("VRMIN * vbus", "VRMAX * vbus")
+    limits = BUS_FED

@@ -1,4 +1,4 @@
-"""ESAC1A, IEEE 421.5's AC1A, and AC1C, which bounds its voltage. Sources: OpenIPSL; Dynawo; VeraGrid."""
+"""ESAC1A, IEEE 421.5's AC1A, and AC1C, which bounds its voltage. Sources: OpenIPSL; VeraGrid."""
 
 from stvs_sim.devices.exciters.ac import AcExciter
 from stvs_sim.devices.exciters.parameters import SATURATION, record

@@ -1,4 +1,4 @@
-"""ESAC2A, IEEE 421.5's AC2A, of high initial response. Sources: OpenIPSL's ESAC2A; VeraGrid's."""
+"""ESAC2A, IEEE 421.5's AC2A, of high initial response. Sources: OpenIPSL; VeraGrid."""
 
 from stvs_sim.devices.exciters.ac import AcExciter
 from stvs_sim.devices.exciters.parameters import SATURATION, record

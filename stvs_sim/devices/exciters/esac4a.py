@@ -1,4 +1,4 @@
-"""ESAC4A, IEEE 421.5's AC4A, and AC4C, which has the same diagram. Source: VeraGrid's ESAC4A and AC4C."""
+"""ESAC4A, IEEE 421.5's AC4A, and AC4C, which has the same diagram. Source: VeraGrid."""
 
 from stvs_sim.devices.exciters.base import Exciter
 from stvs_sim.devices.exciters.exac4 import EXAC4

@@ -1,4 +1,4 @@
-"""ESAC5A, IEEE 421.5's simplified brushless exciter AC5A. Sources: ANDES's ESAC5A; VeraGrid's."""
+"""ESAC5A, IEEE 421.5's simplified brushless exciter AC5A. Sources: OPAL-RT; ANDES; VeraGrid."""
 
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.exciters.dc import DcExciter

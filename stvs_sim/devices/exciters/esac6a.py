@@ -1,8 +1,9 @@
-"""ESAC6A, IEEE 421.5's AC6A, whose regulator is fed from the bus. Sources: Dynawo's Ac6a; VeraGrid's."""
+"""ESAC6A, IEEE 421.5's AC6A, whose regulator is fed from the bus. Sources: Dynawo; VeraGrid."""
 
 from stvs_sim.devices.blocks import clip, ratio, where
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.exciters.ac import AcExciter
+from stvs_sim.devices.exciters.base import BUS_FED
 from stvs_sim.devices.exciters.parameters import SATURATION, record
 
 
@@ -32,4 +33,4 @@ class ESAC6A(AcExciter):
         self.integrator("VA_x", follows, "TB", "VAMIN", "VAMAX", start="amplified")
         self.limit("VA", "VA_x + direct * (amplified - VA_x)", "VAMIN", "VAMAX")
         self.lead_lag("VF", self.signal("VH", clip("KH * (VFE - VFELIM)", 0, "VHMAX")), "TJ", "TH")
-        self.limit("VR", "VA - VF", "VRMIN * vbus", "VRMAX * vbus")
+        self.limit("VR", "VA - VF", *BUS_FED)

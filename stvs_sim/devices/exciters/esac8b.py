@@ -1,4 +1,4 @@
-"""ESAC8B, the Basler DECS regulator with a brushless exciter. Source: VeraGrid's ESAC8B."""
+"""ESAC8B, the Basler DECS regulator with a brushless exciter. Sources: OPAL-RT; VeraGrid."""
 
 from stvs_sim.devices.blocks import ratio, where
 from stvs_sim.devices.exciters.dc import DcExciter

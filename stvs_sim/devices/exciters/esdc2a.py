@@ -1,9 +1,8 @@
-"""ESDC2A, IEEE 421.5's DC2A. Sources: OpenIPSL's ESDC2A; VeraGrid's."""
+"""ESDC2A, IEEE 421.5's DC2A, whose regulator is fed from the bus. Sources: OpenIPSL; VeraGrid."""
 
-from stvs_sim.devices.exciters.exdc2 import EXDC2
+from stvs_sim.devices.exciters.base import BUS_FED
+from stvs_sim.devices.exciters.esdc1a import ESDC1A
 
 
-class ESDC2A(EXDC2):
-    """It adds only a gate for an under-excitation limiter."""
-
-    andes_names = {"TF1": "TF"}
+class ESDC2A(ESDC1A):
+    limits = BUS_FED

@@ -1,4 +1,4 @@
-"""ESST4B, IEEE 421.5's ST4B, with two PI loops. Sources: Dynawo's St4b; OpenIPSL's ESST4B."""
+"""ESST4B, IEEE 421.5's ST4B, with two PI loops. Sources: Dynawo; OpenIPSL."""
 
 from stvs_sim.devices.blocks import where
 from stvs_sim.devices.device import Parameter

@@ -1,4 +1,4 @@
-"""EXAC1, the 1981 type AC1 exciter, and EXAC1A. Sources: OpenIPSL's EXAC1; VeraGrid's EXAC1 and EXAC1A."""
+"""EXAC1, the 1981 type AC1 exciter, and EXAC1A. Sources: OpenIPSL; VeraGrid."""
 
 from stvs_sim.devices.exciters.ac import AcExciter
 from stvs_sim.devices.exciters.parameters import SATURATION, record

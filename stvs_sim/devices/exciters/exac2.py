@@ -1,4 +1,4 @@
-"""EXAC2, the 1981 type AC2 exciter of high initial response. Sources: OpenIPSL's EXAC2; VeraGrid's."""
+"""EXAC2, the 1981 type AC2 exciter of high initial response. Sources: OpenIPSL; VeraGrid."""
 
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.exciters.ac import AcExciter

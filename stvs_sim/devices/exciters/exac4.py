@@ -1,4 +1,4 @@
-"""EXAC4, the 1981 type AC4 exciter, with a controlled rectifier. Sources: ANDES's EXAC4; VeraGrid's."""
+"""EXAC4, the 1981 type AC4 exciter, with a controlled rectifier. Sources: ANDES; VeraGrid."""
 
 from stvs_sim.devices.exciters.base import Exciter
 from stvs_sim.devices.exciters.parameters import record

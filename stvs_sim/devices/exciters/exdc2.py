@@ -1,10 +1,8 @@
-"""EXDC2, the 1981 type DC2 exciter, whose regulator is fed from the bus. Source: VeraGrid's EXDC2."""
+"""EXDC2, the 1981 type DC2 exciter, whose regulator is fed from the bus. Sources: OPAL-RT; VeraGrid."""
 
+from stvs_sim.devices.exciters.base import BUS_FED
 from stvs_sim.devices.exciters.ieeex1 import IEEEX1
 
 
 class EXDC2(IEEEX1):
-    def define(self) -> None:
-        self.field_circuit()
-        self.regulator("VRMIN * vbus", "VRMAX * vbus")
-        self.washout("VF", "vout", "KF", "TF")
+    limits = BUS_FED

@@ -1,4 +1,4 @@
-"""EXPIC1, the proportional-integral exciter. Sources: VeraGrid's EXPIC1; PowerWorld's parameters."""
+"""EXPIC1, the proportional-integral exciter. Sources: OPAL-RT; VeraGrid."""
 
 from stvs_sim.devices.blocks import rectifier, where
 from stvs_sim.devices.device import Parameter

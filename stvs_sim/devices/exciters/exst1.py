@@ -1,4 +1,4 @@
-"""EXST1, the 1981 type ST1 exciter, fed from the bus. Sources: OpenIPSL's EXST1; ANDES's."""
+"""EXST1, the 1981 type ST1 exciter, fed from the bus. Sources: OpenIPSL; ANDES."""
 
 from stvs_sim.devices.exciters.base import Exciter
 from stvs_sim.devices.exciters.parameters import record

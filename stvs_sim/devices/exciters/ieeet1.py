@@ -1,4 +1,4 @@
-"""IEEET1, the 1968 type 1 exciter. Sources: OpenIPSL's IEEET1; VeraGrid's."""
+"""IEEET1, the 1968 type 1 exciter. Sources: OpenIPSL; VeraGrid."""
 
 from stvs_sim.devices.exciters.dc import DcExciter
 from stvs_sim.devices.exciters.parameters import SATURATION, record

@@ -1,4 +1,4 @@
-"""IEEET3, the 1968 type 3 exciter, with a compound source. Sources: ANDES's IEEET3; VeraGrid's."""
+"""IEEET3, the 1968 type 3 exciter, with a compound source. Sources: ANDES; VeraGrid."""
 
 from stvs_sim.devices.blocks import where
 from stvs_sim.devices.device import Site, Values

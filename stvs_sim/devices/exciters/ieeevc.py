@@ -1,4 +1,4 @@
-"""IEEEVC, IEEE 421.5's load compensator. Sources: OpenIPSL's IEEEVC; ANDES's."""
+"""IEEEVC, IEEE 421.5's load compensator. Sources: OpenIPSL; ANDES."""
 
 from stvs_sim.devices.device import Device, Parameter
 from stvs_sim.devices.exciters.base import add_compounded_voltage

@@ -1,4 +1,4 @@
-"""IEEEX2, the 1979 type 2 exciter, whose rate feedback is the regulator's. Source: VeraGrid's IEEEX2."""
+"""IEEEX2, the 1979 type 2 exciter, whose rate feedback is the regulator's. Source: VeraGrid."""
 
 from stvs_sim.devices.exciters.ieeex1 import IEEEX1
 from stvs_sim.devices.exciters.parameters import SATURATION, record
@@ -9,5 +9,5 @@ class IEEEX2(IEEEX1):
 
     def define(self) -> None:
         self.field_circuit(lower=0)
-        self.regulator("VRMIN", "VRMAX")
+        self.regulator()
         self.lag("VF", self.washout("rate", "VR", "KF", "TF"), "TF2")

@@ -1,4 +1,4 @@
-"""SCRX, the bus-fed or solid-fed static exciter. Sources: OpenIPSL's SCRX; VeraGrid's."""
+"""SCRX, the bus-fed or solid-fed static exciter. Sources: OpenIPSL; VeraGrid."""
 
 from stvs_sim.devices.blocks import where
 from stvs_sim.devices.device import Parameter

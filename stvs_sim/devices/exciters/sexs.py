@@ -1,4 +1,4 @@
-"""SEXS, the simplified exciter. Sources: OpenIPSL's SEXS; PowerSimulationsDynamics.jl's."""
+"""SEXS, the simplified exciter. Sources: OpenIPSL; ANDES."""
 
 from typing import ClassVar
 

@@ -1,6 +1,6 @@
 """MAXEX1 and MAXEX2, which lower the voltage reference once an inverse-time relay has run out.
 
-Sources: the CIM's OverexcLimX1 and OverexcLimX2; Dynawo's MAXEX2; VeraGrid's.
+Sources: OPAL-RT; VeraGrid; Dynawo.
 """
 
 from typing import ClassVar
