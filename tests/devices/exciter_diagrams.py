@@ -9,6 +9,7 @@ import math
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import least_squares
 
 STEP = 2e-4  # s
@@ -23,11 +24,11 @@ class Plant:
     NEAR, FAR, FAULT, LOAD = 0.002 + 0.12j, 0.02 + 0.4j, 0.04j, 0.3 + 0.1j
     KNEE = 1 - 0.2 / (math.sqrt(4.8) - 1)  # of S(1.0) = 0.1 and S(1.2) = 0.4
 
-    def __init__(self, diagram, values, limiter=None, settings=()):
+    def __init__(self, voltage, power, diagram, values, limiter=None, settings=()):
         self.diagram, self.values, self.limiter, self.settings = diagram, values, limiter, settings
         self.x, self.rate, self.bounds = defaultdict(float), {}, {}
         self.limited, self.cut = False, 0.0
-        self._start_machine(1.03, 0.6 + 0.1741932j)
+        self._start_machine(voltage, power)
         self._start_exciter()
 
     def clip(self, signal, low=-INF, high=INF):
@@ -59,19 +60,19 @@ class Plant:
         return self.reference + self.cut - self.lag("sensed", abs(self.v), tr)
 
     def run(self, fault, duration):
-        """The times from clearing, every 0.01 s, and the voltage of bus 1."""
-        self.limited, voltages = True, []
+        """A table of the voltage at bus "1" and the field voltage, every 0.01 s from clearing."""
+        self.limited, rows = True, []
         for step in range(round((fault + duration) / STEP) + 1):
             self._solve_network(faulted=step < round(fault / STEP))
-            voltages.append(abs(self.v))
             self.efd = self.diagram(self.values, self)
+            rows.append((abs(self.v), self.efd))
             if self.limiter:
                 self.cut = self.limiter(self.settings, self)
             self._move_machine()
             for name, rate in self.rate.items():
                 self.x[name] = self.clip(self.x[name] + STEP * rate, *self.bounds[name])
-        voltages = voltages[round(fault / STEP) :: round(0.01 / STEP)]
-        return np.round(0.01 * np.arange(len(voltages)), 2), np.array(voltages)
+        rows = rows[round(fault / STEP) :: round(0.01 / STEP)]
+        return pd.DataFrame(rows, np.round(0.01 * np.arange(len(rows)), 2), ["1", "field_voltage"])
 
     def _start_exciter(self):
         self.reference = 1.0
@@ -212,15 +213,15 @@ def dc2c(p, s):
     return dc1c(p, s, abs(s.v))
 
 
-def ieeex2(p, s, tf3=0.0):
+def ieeex2(p, s, tf3=0.0, low=-INF):
     tr, ka, ta, tb, tc, vrmax, vrmin, ke, te, kf, tf1, tf2, *points = p
     vf = s.lead_lag("f2", s.washout("f1", s.x["r"], kf, tf1), tf3, tf2)
     vr = s.lag("r", ka * s.lead_lag("b", s.error(tr) - vf, tc, tb), ta, vrmin, vrmax)
-    return commutator(s, vr, ke, te, points, 0)
+    return commutator(s, vr, ke, te, points, low)
 
 
 def esac5a(p, s):
-    return ieeex2([*p[:3], 0, 0, *p[3:10], *p[11:]], s, p[10])
+    return ieeex2([*p[:3], 0, 0, *p[3:10], *p[11:]], s, p[10], 0)
 
 
 def dc4b(p, s):
@@ -346,4 +347,4 @@ DIAGRAMS = {
         *(sexs, scrx, ieeet3, ieeex2, exdc1, exdc2, dc1c, dc2c, dc4b, esac5a, esac8b, exac1a, ac1c, esac6a),
         *(ac7b, exac4, esac4a, esst1a, esst3a, esst4b, expic1, maxex1, maxex2),
     )
-} | {"AC4C": esac4a, "ST1C": esst1a, "ESDC2A": exdc2}
+} | {"AC4C": esac4a, "ST1C": esst1a}

@@ -1,4 +1,4 @@
-"""ESST3A, IEEE 421.5's ST3A, with a compound source and an inner loop. Sources: ANDES; VeraGrid."""
+"""ESST3A, IEEE 421.5's ST3A, with a compound source and an inner loop. Sources: OPAL-RT; ANDES."""
 
 from stvs_sim.devices.blocks import where
 from stvs_sim.devices.device import Parameter
