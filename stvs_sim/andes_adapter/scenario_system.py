@@ -24,9 +24,7 @@ _LINE_OFFSET = 1e-8  # pu that ANDES adds to each line's r and x
 class ScenarioSystem(NamedTuple):
     system: Any
     faults: dict[tuple[int, int, float], int]  # by line, bus and location: the position among ANDES's
-    line_parts: dict[
-        int, list[tuple[str, int]]
-    ]  # by split line: the model and position of what opens with it
+    line_parts: dict[int, list[tuple[str, int]]]  # by line: the model and position of what opens with it
 
 
 class Anchor(ModelData, Model):
@@ -52,7 +50,9 @@ def scenario_system(
     for line, out in zip(devices["Line"], lines_out, strict=True):
         line["u"] = int(not out)
     places = {place: None for each in switchings for place in fault_places(each)}
-    line_parts = _add_faults(model, devices, list(places))
+    line_parts = _add_end_shunts(devices)
+    for position, parts in _add_faults(model, devices, list(places)).items():
+        line_parts.setdefault(position, []).extend(parts)
     for line in devices["Line"]:
         line["r"], line["x"] = line["r"] - _LINE_OFFSET, line["x"] - _LINE_OFFSET
     _remove_offline_plants(model, devices, point)
@@ -95,6 +95,18 @@ def _set_operating_point(devices: dict[str, list[Record]], point: OperatingPoint
         }
         if "unit" in record:
             record |= {"p0": point.power[record["unit"]].real, "q0": point.power[record["unit"]].imag}
+
+
+def _add_end_shunts(devices: dict[str, list[Record]]) -> dict[int, list[tuple[str, int]]]:
+    """As shunts of their own, since ANDES's Line gives its second bus the shunt of its first."""
+    parts: dict[int, list[tuple[str, int]]] = {}
+    shunts = devices.setdefault("Shunt", [])
+    for position, line in enumerate(devices["Line"]):
+        for bus, g, b in (("bus1", "gi", "bi"), ("bus2", "gj", "bj")):
+            if line.get(g) or line.get(b):
+                parts.setdefault(position, []).append(("Shunt", len(shunts)))
+                shunts.append({"bus": line[bus], "u": line["u"], "g": line[g], "b": line[b]})
+    return parts
 
 
 def _add_faults(

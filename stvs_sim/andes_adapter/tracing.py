@@ -45,7 +45,8 @@ def trace_families(
 
     `typical` holds a few operating points, at which to judge what is stiff and what is linear.
     """
-    system = build_system(study.grid)
+    # No plant refers to a branch or a shunt, and a large grid's take seconds to load.
+    system = build_system(study.grid, study.grid.devices | {"Line": [], "Shunt": []})
     link(system)
     families, compiled, waiting = [], [], find_families(system, study)
     while waiting:

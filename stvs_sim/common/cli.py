@@ -25,3 +25,7 @@ def run(command: Callable[..., None]) -> None:
     except (StvsError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(USER_MISTAKE)
+    except MemoryError as error:
+        remedy = "Free some, use fewer --jobs, or work on fewer or shorter runs or fewer buses."
+        print(f"error: out of memory{f' ({error})' if str(error) else ''}. {remedy}", file=sys.stderr)
+        sys.exit(USER_MISTAKE)

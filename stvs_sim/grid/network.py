@@ -49,7 +49,7 @@ class Network:
         self.pattern, entry = _eliminate(self.size, self.ends)
 
         def column(key: str) -> NDArray[np.float64]:
-            return np.array([line[key] for line in lines], dtype=float)
+            return np.array([line.get(key, 0.0) for line in lines], dtype=float)
 
         self.impedance = column("r") + 1j * column("x")
         series, ratio = 1 / self.impedance, column("tap") * np.exp(1j * column("phi"))
@@ -57,6 +57,8 @@ class Network:
         own = series + (column("g") + 1j * column("b")) / 2
         # A line's four entries: from-from, from-to, to-from, to-to.
         self.stamps = np.stack([own / abs(ratio) ** 2, -series / ratio.conj(), -series / ratio, own], axis=1)
+        self.stamps[:, 0] += column("gi") + 1j * column("bi")
+        self.stamps[:, 3] += column("gj") + 1j * column("bj")
         self.entries = np.array(
             [[entry[a, a], entry[a, b], entry[b, a], entry[b, b]] for a, b in self.ends.tolist()], np.int64
         ).reshape(-1, 4)

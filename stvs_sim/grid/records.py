@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from stvs_sim.common.errors import StvsError
+
 Record = dict[str, Any]
 UNLIMITED = 1e6  # pu; stands for a limit that the data do not state
 
@@ -15,8 +17,10 @@ class Grid:
 
     - `Bus`: idx (the bus number), Vn (kV), v0, a0 (the stored solution, or a start for the power flow),
       area, zone
-    - `Line`: idx, name ("16-17", "16-17#2"), bus1, bus2, r, x, g, b (total), tap, phi (at bus1), trans
-    - `Shunt`: idx, bus, g, b (which include the shunts at the ends of branches)
+    - `Line`: idx, name ("16-17", "16-17#2"), bus1, bus2, r, x, g, b (total), tap, phi (at bus1), trans,
+      gi, bi, gj, bj (shunts directly at bus1 and bus2, which open with it), and windings (the other two
+      buses, if it is a winding of a three-winding transformer)
+    - `Shunt`: idx, bus, g, b
     - `PQ`: idx, name ("8", "8#2"), bus, area, zone, owner, p0, q0 (all that it draws at the voltage v0),
       and ip, iq, yp, yq (what its constant-current and constant-admittance parts draw at 1 pu)
     - `PV` and exactly one `Slack`: idx, name ("38", "38#2"), bus, Sn (MVA), Vn (kV), p0, q0, v0 (at its own
@@ -43,3 +47,19 @@ class Grid:
     def generators(self) -> list[Record]:
         """The slack first."""
         return self["Slack"] + self["PV"]
+
+
+class ConsentNeeded(StvsError):
+    """Reading a grid would drop or replace something that the case has not allowed."""
+
+    def __init__(self, findings: str, lines: list[str], grid: Grid) -> None:
+        """`lines` are the TOML that allows it, and `grid` is what would then be read."""
+        super().__init__(findings, lines, grid)
+        self.findings, self.lines, self.grid = findings, lines, grid
+
+    def __str__(self) -> str:
+        remedy = (
+            "To consent, put this under [grid] in the case file "
+            "(whatever can be approximated can be ignored instead):"
+        )
+        return "\n  ".join([f"{self.findings}\n{remedy}", *self.lines])

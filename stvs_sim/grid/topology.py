@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ class Topology:
         self.loads = number("load", grid["PQ"])
         self.buses = number("bus", ({"name": bus} for bus in network.position))
         self.lines = [branch for branch, record in enumerate(grid["Line"]) if not record["trans"]]
+        self._branch_records = grid["Line"]
         self._survives: dict[frozenset[int], bool] = {frozenset(): True}
 
     @cached_property
@@ -52,11 +54,20 @@ class Topology:
                 spellings.setdefault(form, Named(element, False))
                 if element in self.branches:
                     spellings.setdefault(_turned(form), Named(element, True))
+        for element, branch in enumerate(self._branch_records):
+            for others in permutations(branch["windings"]) if branch.get("windings") else ():
+                name = "winding {}-{}-{}".format(branch["bus1"], *others)
+                for form in (name, f"{name} {branch['id']}"):
+                    spellings.setdefault(_spelt(form), Named(element, False))
         return spellings
 
     def find(self, name: str, source: str) -> Named:
         """The element called `name`, such as "line 8-7", "line 8-7 2" or "generator 38". `source` asked for it."""
         if (found := self._spellings.get(_spelt(name))) is None:
+            if (winding := _spelt(name).replace("line ", "winding ")) in self._spellings:
+                raise StvsError(
+                    f"{source}: name each winding of {name!r}, with its own bus first, as in {winding!r}."
+                )
             raise StvsError(
                 f"{source}: the grid has no {name!r} in service. {suggest(name.lower(), self.names)}"
             )

@@ -154,6 +154,8 @@ class AndesFile:
                 raise StvsError(
                     f"{self.path}: the Bus idx {idx!r} must be a whole number, as datasets number buses."
                 )
+            if not 0 < kilovolts < math.inf:
+                raise StvsError(f"{self.path}: Bus {idx} has Vn = {kilovolts}, which is no voltage.")
             equipment.buses[idx] = Bus(
                 kilovolts,
                 cmath.rect(magnitude, angle),

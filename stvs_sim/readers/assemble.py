@@ -79,13 +79,13 @@ def assemble(equipment: Equipment, dynamics: Dynamics, consent: Consent) -> Grid
                 if isinstance(value, float) and not math.isfinite(value):
                     raise StvsError(f"{equipment.source}: {model} {record['idx']} has no number for {key}.")
     internal = [number for number, bus in equipment.buses.items() if bus.internal]
-    return Grid(
+    grid = Grid(
         equipment.base_mva,
         equipment.frequency,
         devices | dynamics.devices,
         internal,
-        consent.settle(),
     )
+    return consent.settle(grid)
 
 
 def _keep_main_island(equipment: Equipment, consent: Consent) -> None:
@@ -117,10 +117,7 @@ def _keep_main_island(equipment: Equipment, consent: Consent) -> None:
 
     equipment.buses = {number: bus for number, bus in buses.items() if number in main}
     equipment.branches = [branch for branch in equipment.branches if {branch.bus1, branch.bus2} <= main]
-    equipment.shunts = [shunt for shunt in equipment.shunts if shunt.bus in main]
-    for branch in equipment.branches:
-        equipment.shunts += map(Shunt, (branch.bus1, branch.bus2), branch.end_shunts)
-    equipment.shunts = [shunt for shunt in equipment.shunts if shunt.admittance]
+    equipment.shunts = [shunt for shunt in equipment.shunts if shunt.bus in main and shunt.admittance]
     units: list[Load | Generator] = [*equipment.loads, *equipment.generators]
     equipment.loads, equipment.generators = [], []
     for unit in units:
@@ -188,7 +185,9 @@ def _line_record(branch: Branch) -> Record:
         "r": branch.impedance.real, "x": branch.impedance.imag,
         "g": branch.charging.real, "b": branch.charging.imag,
         "tap": branch.tap, "phi": branch.shift, "trans": int(not branch.is_line),
-    }  # fmt: skip
+        "gi": branch.end_shunts[0].real, "bi": branch.end_shunts[0].imag,
+        "gj": branch.end_shunts[1].real, "bj": branch.end_shunts[1].imag,
+    } | ({"windings": branch.other_windings} if branch.other_windings else {})  # fmt: skip
 
 
 def _generator_record(equipment: Equipment, generator: Generator) -> Record:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from stvs_sim.case.grid import GridSpec
-from stvs_sim.common.errors import StvsError
+from stvs_sim.grid.records import ConsentNeeded, Grid
 
 logger = logging.getLogger(__name__)
 
@@ -49,23 +49,23 @@ class Consent:
         """A line of text for each change that has no consent."""
         return [f"\n  {self._count(change)} can only be {change.outcome}." for change in self._unconsented()]
 
-    def settle(self) -> list[str]:
-        """One sentence for each change. Raises if any lacks consent."""
-        unconsented, lines = self._unconsented(), ""
+    def settle(self, grid: Grid) -> Grid:
+        """`grid`, with one sentence for each change. Raises if any lacks consent."""
+        unconsented, lines = self._unconsented(), []
         for key in ("approximate", "ignore"):
             given = getattr(self.spec, key)
             if needed := dict.fromkeys(change.name for change in unconsented if change.key == key):
-                lines += f"\n  {key} = {json.dumps([*given, *needed], ensure_ascii=False)}"
+                lines.append(f"{key} = {json.dumps([*given, *needed], ensure_ascii=False)}")
             for name in given:
                 if not _among(name, (change.name for change in self._places if change.key == key)):
                     logger.warning("grid.%s: %r changes nothing in this grid.", key, name)
+        grid.consents = [f"{self._count(change)} {change.outcome}." for change in sorted(self._places)]
         if unconsented:
-            raise StvsError(
+            heading = (
                 f"{' and '.join(map(str, self.spec.files))}: not all of this can be simulated as written."
-                f"{''.join(self.lacking())}\nTo consent, put this under [grid] in the case file "
-                f"(whatever can be approximated can be ignored instead):{lines}"
             )
-        return [f"{self._count(change)} {change.outcome}." for change in sorted(self._places)]
+            raise ConsentNeeded(heading + "".join(self.lacking()), lines, grid)
+        return grid
 
     def _unconsented(self) -> list[_Change]:
         return [

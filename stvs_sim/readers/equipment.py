@@ -33,6 +33,7 @@ class Branch:
     end_shunts: tuple[complex, complex] = (0j, 0j)  # directly at the buses
     id: Any = None  # the circuit, by which dynamic data refer to it
     name: str = ""
+    other_windings: tuple[int, ...] = ()  # their buses, if it is a winding of a three-winding transformer
 
     def set_ratio(self, ratio: float, degrees: float) -> None:
         """For formats in which a ratio of 0 marks a line. Some of their cases give every line a ratio of 1."""

@@ -132,4 +132,6 @@ def _balance(equipment: Equipment) -> tuple[dict[int, complex], dict[int, float]
                 near * ((near - far) / branch.impedance + near * branch.charging / 2).conjugate()
             )
             strength[number] += 1 / abs(branch.impedance)
+        for number, admittance in zip((branch.bus1, branch.bus2), branch.end_shunts, strict=True):
+            surplus[number] -= admittance.conjugate() * abs(equipment.buses[number].voltage) ** 2
     return surplus, strength

@@ -14,14 +14,14 @@ from stvs_sim.common.errors import StvsError, suggest
 from stvs_sim.dataset import Status
 from stvs_sim.engines.contract import LONGEST_STEP, Engine
 from stvs_sim.grid.load_records import THERMAL_DURATION, trips_thermally
-from stvs_sim.grid.records import Grid
+from stvs_sim.grid.records import ConsentNeeded, Grid
 from stvs_sim.scenarios.sampling import Sampler
 from stvs_sim.scenarios.table import Scenarios
 from stvs_sim.simulator import description
 from stvs_sim.simulator.batch import Batch
-from stvs_sim.simulator.preparation import prepare, prepare_cached
-from stvs_sim.simulator.step_choice import PILOT_SCENARIOS, settled_step
-from stvs_sim.simulator.trial import starting_status, try_operating_range
+from stvs_sim.simulator.preparation import prepare, prepare_cached, report
+from stvs_sim.simulator.step_choice import pilot_count, settled_step
+from stvs_sim.simulator.trial import starting_status, try_operating_range, with_later_problems
 from stvs_sim.sweeps.runner import Sweep, collect
 
 if TYPE_CHECKING:
@@ -46,7 +46,10 @@ class Simulator:
             raise StvsError(f"There is no engine {engine!r}. {suggest(engine, ENGINES)}")
         self.case = case if isinstance(case, Case) else load_case(case)
         compiled = engine == "compiled"
-        prepared = prepare(self.case, grid, compiled) if grid else prepare_cached(self.case, compiled)
+        try:
+            prepared = prepare(self.case, grid, compiled) if grid else prepare_cached(self.case, compiled)
+        except ConsentNeeded as needed:
+            raise with_later_problems(needed, self.case) from None
         if trips_thermally(prepared.study.grid) and "duration" not in self.case.sweep.model_fields_set:
             self.case = self.case.with_sweep(duration=THERMAL_DURATION)
         self.model, self.dispatcher, self.programs = (
@@ -56,10 +59,13 @@ class Simulator:
         )
         self.sampler = Sampler(self.model)
         self._values_per_run(self.sampler.lead)
+        report(self.model.study.grid, "Trying the operating points.")
         try_operating_range(self.sampler, self.dispatcher)
         self._use(engine, self.case.sweep.step or LONGEST_STEP)
         if compiled and self.case.sweep.step is None:
-            pilots = self.sampler.draw(0, min(PILOT_SCENARIOS, len(self.case.contingency) or PILOT_SCENARIOS))
+            report(self.model.study.grid, "Choosing the time step, which sweep.step would skip.")
+            count = pilot_count(self.model.network.size)
+            pilots = self.sampler.draw(0, min(count, len(self.case.contingency) or count))
             self.step = settled_step(lambda step: self.with_engine(engine, step)._started(pilots))
 
     def with_engine(self, engine: str, step: float | None = None) -> Self:

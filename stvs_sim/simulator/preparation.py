@@ -1,5 +1,6 @@
 """The slow part of making a simulator, which no scenario changes: reading a grid and compiling its plants."""
 
+import logging
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +19,9 @@ from stvs_sim.grid.network import Network
 from stvs_sim.grid.records import Grid
 from stvs_sim.scenarios.dispatch import Dispatcher
 
+logger = logging.getLogger(__name__)
+
+LARGE_GRID = 1000  # buses, from which the stages take long enough to be announced
 OUTPUTS_TRIED = 33  # between each generator's least and greatest output
 
 
@@ -32,8 +36,12 @@ class PreparedGrid(NamedTuple):
         return GridModel(case, self.study, self.network, self.families)
 
 
+def report(grid: Grid, stage: str) -> None:
+    logger.log(logging.INFO if len(grid["Bus"]) >= LARGE_GRID else logging.DEBUG, stage)
+
+
 def prepare_cached(case: Case, compiled: bool) -> PreparedGrid:
-    """From the cache where possible, which spares loading pandapower and ANDES."""
+    """From the cache where possible, which spares reading the files and loading ANDES."""
     unused = {
         "name": True,
         "fault": True,
@@ -62,6 +70,10 @@ def prepare(case: Case, grid: Grid, compiled: bool) -> PreparedGrid:
     from stvs_sim.andes_adapter.tracing import trace_families
 
     compiler = import_module("stvs_sim.codegen.compiler").compile_plant if compiled else None
+    report(
+        grid,
+        f"Read {len(grid['Bus']):,} buses and {len(grid.generators):,} generators. Solving the power flow.",
+    )
     case, ranges = case.with_named_ranges()
     study = compose(grid, case)
     for name in case.grid.relax_limits:
@@ -75,6 +87,7 @@ def prepare(case: Case, grid: Grid, compiled: bool) -> PreparedGrid:
     dispatcher.base.values = {key: np.array([each.middle]) for key, each in ranges.items()}
     typical = dispatcher.base.take(np.zeros(2, dtype=int))
     typical.values = {key: np.array([each.low, each.high]) for key, each in ranges.items()}
+    report(grid, "Working out the equations of the plants.")
     families, programs = trace_families(study, typical, case.grid.relax_limits, case.sweep.record, compiler)
     _keep_dispatch_within_limits(dispatcher, families)
     return PreparedGrid(study, network, dispatcher, families, programs)

@@ -13,10 +13,15 @@ from stvs_sim.simulator.batch import Batch
 logger = logging.getLogger(__name__)
 
 PILOT_SCENARIOS = 32
+FEWER_PILOTS_FROM = 4000  # buses
 MAX_HALVINGS = 7
 # The result has settled when halving the step moves the voltages of SETTLED_SHARE of the pilot's runs by less
 # than EARLY_CHANGE at any bus up to EARLY_TIME, and by less than MEAN_CHANGE on average over the whole run.
 SETTLED_SHARE, EARLY_CHANGE, MEAN_CHANGE = 0.9, 0.003, 0.002  # -, pu, pu
+
+
+def pilot_count(buses: int) -> int:
+    return PILOT_SCENARIOS if buses < FEWER_PILOTS_FROM else PILOT_SCENARIOS // 2
 
 
 def settled_step(start_pilots: Callable[[float], Batch]) -> float:
@@ -39,11 +44,10 @@ def _settled_share(coarse: dict, fine: dict, samples: np.ndarray) -> float:
     started = np.isin(fine["status"], (Status.VALID, Status.SOLVER_FAILURE))
     # A run that fails at both steps says nothing about the step, unless most do.
     judged = started & ((coarse["status"] == Status.VALID) | (fine["status"] == Status.VALID))
-    both = (coarse["voltage"] >= 0) & (fine["voltage"] >= 0)
-    change = (
-        np.where(both, abs(coarse["voltage"] - fine["voltage"].astype(np.float32)), 0) * VOLTAGE_RESOLUTION
-    )
     settled = (coarse["status"] == fine["status"]) & (coarse["lost_synchronism"] == fine["lost_synchronism"])
-    settled &= change[:, (samples >= 0) & (samples <= EARLY_TIME)].max(axis=(1, 2)) < EARLY_CHANGE
-    settled &= fine["lost_synchronism"] | (change.mean(axis=(1, 2)) < MEAN_CHANGE)
+    early = (samples >= 0) & (samples <= EARLY_TIME)
+    for run, (first, second) in enumerate(zip(coarse["voltage"], fine["voltage"], strict=True)):
+        change = abs(first - second) * ((first >= 0) & (second >= 0))  # in counts, to spare memory
+        settled[run] &= change[early].max() * VOLTAGE_RESOLUTION < EARLY_CHANGE
+        settled[run] &= fine["lost_synchronism"][run] or change.mean() * VOLTAGE_RESOLUTION < MEAN_CHANGE
     return (settled & judged).sum() / max(judged.sum(), started.sum() / 2, 1)

@@ -82,6 +82,7 @@ def admittance():
             matrix[np.ix_(ends, ends)] += (
                 ratio.conj() @ [[series + half, -series], [-series, series + half]] @ ratio
             )
+            matrix[ends, ends] += [complex(line["gi"], line["bi"]), complex(line["gj"], line["bj"])]
         for shunt in grid["Shunt"]:
             matrix[at[shunt["bus"]], at[shunt["bus"]]] += complex(shunt["g"], shunt["b"])
         return matrix

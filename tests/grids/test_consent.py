@@ -4,6 +4,8 @@ import tomllib
 import pytest
 from pytest import approx
 
+from stvs_sim import Simulator
+from stvs_sim.case import Case
 from stvs_sim.common.errors import StvsError
 
 EXCITER = "2 'SEXS' 1 0.1 10 100 0.05 -4 5 /\n"
@@ -74,6 +76,19 @@ def test_nothing_is_dropped_or_replaced_in_silence(files, sections, dyr, lines, 
     assert any(
         sentence.startswith(*next(iter(lines.values()))) for sentence in files.read(*pair, **lines).consents
     )
+
+
+def test_one_message_also_asks_for_relaxed_limits(files):
+    def simulator(**lines):
+        dyr = files.machines + "2 'SEXS' 1 0.1 10 100 0.05 0 1.1 /\n2 'NOSUCH' 1 0 /\n"
+        case = {"grid": files.spec(dyr=dyr, **lines), "load": {"motor_share": 0}, "sweep": {"step": 0.04}}
+        return Simulator(Case.model_validate(case), engine="andes")
+
+    with pytest.raises(StvsError, match=r"NOSUCH x 1(.|\n)*SEXS 2 needs") as raised:
+        simulator()
+    lines = tomllib.loads(str(raised.value).split("instead):")[1])
+    assert lines == {"ignore": ["NOSUCH"], "relax_limits": ["SEXS"]}
+    assert "SEXS" in simulator(**lines).attrs["consents"]
 
 
 def test_a_model_that_runs_can_be_ignored_and_takes_its_dependants_along(files):

@@ -194,7 +194,7 @@ def tables():
 
 def test_an_andes_case_is_put_on_the_system_base_with_one_generator_a_machine(files, tables):
     grid = files.read(files.write("case.json", json.dumps(tables)), None)
-    assert (grid["Line"][0]["x"], grid["Shunt"][0]["b"]) == approx(
+    assert (grid["Line"][0]["x"], grid["Line"][0]["bj"]) == approx(
         (0.1, 0.2)
     )  # its rating is 50 MVA at 110 kV
     assert [(unit["name"], unit["p0"]) for unit in grid.generators] == [("1", 0.3), ("1#2", 0.2)]
@@ -231,6 +231,7 @@ def test_an_andes_network_takes_a_dyr_file(andes_cases, files):
         ({"Bus": [{"idx": "north", "Vn": 220}]}, "whole number"),
         ({"Line": [{"bus1": 1, "bus2": 2, "x": None}]}, "Line, record 1 has no x"),
         ({"Bus": [{"idx": 1}]}, "Bus, record 1 has no Vn"),
+        ({"Bus": [{"idx": 1, "Vn": float("inf")}]}, "no voltage"),
         ({"PQ": 5}, "list of records"),
     ],
 )

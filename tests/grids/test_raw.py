@@ -157,11 +157,8 @@ def test_each_version_has_its_own_columns(files, generator, version):
     assert [grid["Slack"][0][key] for key in ("Sn", "pmax", "pmin")] == [250, 2, 0.1]
     assert (grid["GENCLS"][0]["ra"], grid["GENCLS"][0]["xd1"]) == (0.002, 0.2)
     assert [line["name"] for line in grid["Line"]] == ["1-2", "1-3", "2-3", "3-1#2"]
-    assert [(each["bus"], each["g"], each["b"]) for each in grid["Shunt"]] == [
-        (3, 0, 0.3),
-        (3, 0.01, 0.02),
-        (1, 0.03, 0.04),
-    ]
+    assert [(each["bus"], each["g"], each["b"]) for each in grid["Shunt"]] == [(3, 0, 0.3)]
+    assert [grid["Line"][-1][key] for key in ("id", "gi", "bi", "gj", "bj")] == ["2", 0.01, 0.02, 0.03, 0.04]
 
 
 @given(
@@ -282,6 +279,44 @@ def test_switches_ties_and_series_capacitors_are_not_faultable_lines(files):
     switches = f"1,2,'S',0.0001{TWELVE_RATINGS},1\n1,3,'S',0.0001{TWELVE_RATINGS},0"
     grid = files.read(files.raw(35, branch="+1,3,'2',0,0\n2,3,'2',0,-0.02", switch=switches))
     assert [(line["x"], line["trans"]) for line in grid["Line"][3:]] == [(1e-5, 1), (-0.02, 1), (1e-4, 1)]
+
+
+def after_opening(files, raw, *elements, engine="compiled"):
+    """The voltages just before and after."""
+    events = [{"at": 0, "open": element} for element in elements]
+    case = {
+        "grid": files.spec(raw, classical(1, 2)),
+        "sweep": {"duration": 0.05, "step": 0.04},
+        "load": {"level": 1, "motor_share": 0},
+        "contingency": [{"name": "opening", "events": events}],
+    }
+    return stvs_sim.simulate(Case.model_validate(case), engine=engine, jobs=1).voltage[0, [0, -1]].values
+
+
+@pytest.mark.parametrize("engine", ["compiled", "andes"])
+def test_the_shunts_at_a_lines_ends_leave_with_it(files, engine):
+    def voltages(line, shunt=""):
+        return after_opening(
+            files, files.raw(branch=f"+1,3,'B',0,0.2,{line}", shunt=shunt), "line 1-3 B", engine=engine
+        )
+
+    at_its_ends = voltages("0,0,0,0,0,0.1,0,0.1")
+    assert at_its_ends == approx(voltages("0.2"), abs=2e-4)
+    at_one_end, at_the_bus = voltages("0,0,0,0,0,0,0,0.2"), voltages("0", "3,'1',1,0,20")
+    assert at_one_end[0] == approx(at_the_bus[0], abs=2e-4)
+    assert at_one_end[1, 2] < at_the_bus[1, 2] - 0.02
+
+
+def test_a_winding_goes_by_its_buses_and_circuit(files):
+    raw = files.raw(
+        bus="+4,'',20,1",
+        load="+4,'1',1,1,1,10",
+        transformer="1,3,4,'T7'\n0,0.3,100,0,0.3,100,0,0.3,100\n1\n1\n1",
+    )
+    assert after_opening(files, raw, "winding 4-3-1 T7")[1, 3] == 0
+    assert after_opening(files, raw, "winding 3-1-4")[1, 3] > 0.9
+    with pytest.raises(StvsError, match="'winding 1-3-4 t7'"):
+        after_opening(files, raw, "transformer 1-3-4 T7")
 
 
 def test_a_step_up_in_the_generator_record_keeps_the_solution(samples, files, imbalance):

@@ -45,6 +45,8 @@ def add_transformer(equipment: Equipment, record: list[Fields], raw: RawFile) ->
         )
         branch.tap, branch.shift, branch.id = winding.ratio / other_ratio, winding.shift, head.text(3, "1")
         branch.end_shunts = (magnetising * (winding is first), 0j)
+        if len(windings) == 3:
+            branch.other_windings = tuple(other.bus for other in windings if other is not winding)
         equipment.branches.append(branch)
 
     if len(windings) == 2:
