@@ -92,6 +92,7 @@ SAVED_FORMS = {
     "year first with dots": dated("%Y.%m.%d_%H:%M:%S.%f"),
     "short year": dated("%m/%d/%y %H:%M:%S.%f"),
     "a colon before the fraction": dated("%d.%m.%Y %H:%M:%S:%f"),
+    "spaces that do not break": dated("%m/%d/%Y\u00a0%I:%M:%S.%f\u202f%p"),
     "compact": dated("%Y%m%dT%H%M%S.%f"),
     "time of day": dated("%H:%M:%S.%f"),
     "date and time": dated("%d/%m/%Y|%H:%M:%S.%f").replace("|", ",").replace("time", "Date,Time"),

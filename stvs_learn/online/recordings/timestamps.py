@@ -19,8 +19,8 @@ _YEAR_1_TO_1970 = 62_135_596_800  # s
 
 _ISO_STAMP = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d:?\d\d(\.\d+)? ?(?P<zone>Z|[-+]\d\d(:?\d\d)?)?")
 _STAMP = re.compile(
-    r"^(?P<date>.*?)(?:^|[ T:_,]+)(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)[:.](?P<second>[0-6]\d)"
-    r"(?:[.,:](?P<fraction>\d+))? ?(?P<half>[AP]M)? ?(?P<zone>[A-Z]{1,4})? ?(?P<offset>[-+]\d\d(?::?\d\d)?)?$",
+    r"^(?P<date>.{0,40}?)(?:^|[\sT:_,]{1,5})(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)[:.](?P<second>[0-6]\d)"
+    r"(?:[.,:](?P<fraction>\d+))?\s?(?P<half>[AP]M)?\s?(?P<zone>[A-Z]{1,4})?\s?(?P<offset>[-+]\d\d(?::?\d\d)?)?$",
     re.IGNORECASE,
 )
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")

@@ -96,10 +96,10 @@ class Dat:
             row, cause = 0, f"it has fewer than the cfg's {width} fields"
         elif unread.any():
             row, column = np.argwhere(unread)[0]
-            cause = f"{cells[columns].iloc[row, column]!r:.30} is not a number. Is the cfg's format ASCII by mistake?"
+            cause = f"{cells[columns].iloc[row, column]!r:.30} is not a number. Fields are numbers between commas."
         else:
             return numbers
-        raise StvsError(f"{self.path}, line {self._line_of(cells.index[row])}: {cause.removesuffix('.')}")
+        raise StvsError(f"{self.path}, line {self._line_of(cells.index[row])}: {cause.removesuffix('.')}.")
 
     def _line_of(self, row: int) -> int:
         with self.path.open("rb") as file:
