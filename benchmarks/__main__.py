@@ -10,7 +10,7 @@ import typer
 
 from stvs_sim.common.cli import run
 
-Area = StrEnum("Area", ["simulation", "grids", "agreement", "learning", "adaptive", "online"])
+Area = StrEnum("Area", ["simulation", "grids", "agreement", "learning", "paper", "adaptive", "online"])
 
 
 def main(
