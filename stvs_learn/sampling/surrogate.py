@@ -27,9 +27,9 @@ def nearness(simulated: pd.DataFrame, labels: np.ndarray, candidates: pd.DataFra
     known, unknown = features[: len(labels)], features[len(labels) :]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         members = [
-            MLPClassifier((64, 64), alpha=0.3, learning_rate_init=5e-3, max_iter=60, random_state=member).fit(
-                known, labels
-            )
+            MLPClassifier(
+                (64, 64), alpha=1.0, learning_rate_init=5e-3, max_iter=100, random_state=member
+            ).fit(known, labels)
             for member in np.random.default_rng(seed).integers(2**31, size=MEMBERS)
         ]
     chances = np.mean([member.predict_proba(unknown) for member in members], axis=0)
