@@ -74,6 +74,11 @@ def _complete(store: Store, dataset: Runs, contingency: Runs | None, plan: Study
         widest = specs[0].replace(window=LONGEST_WINDOW)
         examples = read_labelled_runs([runs], widest, graph)
         intact = split(examples, seed, by=plan.split)
+        if not examples.may_test.all() and len(specs) > 1 and "adaptive" in plan.models:
+            log.warning(
+                "warning: the adaptive model is left out, since it needs runs that are drawn at random."
+            )
+            specs = [spec for spec in specs if spec.name != "adaptive"]
         about = {"network": paper.grid_of(runs), "dataset": _describe(runs, examples)}
         about |= {"typical_runs": _typical_runs(runs, examples, widest.rule), "machine": _machine()}
     settings: dict[str, Any] = {

@@ -123,6 +123,7 @@ def with_unseen_topologies(fitted: Fitted, parts: Split, recipe: Recipe) -> Fitt
         except StvsError as error:
             log.warning(f"warning: there is no figure for unseen topologies, since {error}")
             return fitted
+        training = training.at_most(len(parts.training), recipe.seed)
         model = type(model).train(model.spec, training, validation, recipe)
     about = {"topologies": len(np.unique(unseen.groups("outages"))), "second_model": second_model}
     scores = evaluate(model, unseen, recipe.seed) | about
