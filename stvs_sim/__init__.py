@@ -7,9 +7,10 @@ if TYPE_CHECKING:
     from stvs_sim.case import load_case
     from stvs_sim.common.errors import StvsError
     from stvs_sim.dataset import open_dataset
+    from stvs_sim.screening.run import screen_case
     from stvs_sim.simulator import Simulator, simulate
 
-__all__ = ["Simulator", "StvsError", "load_case", "open_dataset", "simulate"]
+__all__ = ["Simulator", "StvsError", "load_case", "open_dataset", "screen_case", "simulate"]
 
 # Imported on first use, so that `--help` and stvs_learn load neither ANDES nor Numba.
 _MODULE_OF = {
@@ -17,6 +18,7 @@ _MODULE_OF = {
     "StvsError": "common.errors",
     "load_case": "case",
     "open_dataset": "dataset",
+    "screen_case": "screening.run",
     "simulate": "simulator",
 }
 

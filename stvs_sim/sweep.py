@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from stvs_sim.common.cli import run
-from stvs_sim.common.options import CaseName, Jobs, Overrides, Seed
+from stvs_sim.common.options import CaseName, Engine, Jobs, Overrides, Scheduler, Seed
 
 
 def main(
@@ -16,9 +16,9 @@ def main(
     seed: Seed = None,
     out: Annotated[Path | None, typer.Option(help="The dataset to write. [default: data/NAME.nc]")] = None,
     jobs: Jobs = None,
-    engine: Annotated[str, typer.Option(help="compiled, or andes for ANDES's own solver.")] = "compiled",
+    engine: Engine = "compiled",
     overrides: Overrides = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")] = None,
+    scheduler: Scheduler = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing dataset.")] = False,
 ) -> None:
     """Simulate the faults of CASE and write their voltages as netCDF. A stopped sweep resumes when run again."""

@@ -14,7 +14,7 @@ _SEQUENCE_KEYS = ("r2", "x2", "r0", "x0", "zero_sequence_ratio")
 
 
 class Event(Table):
-    """One action, whose value names its element. Impedances are in pu on the system base."""
+    """One action, whose value names its element. Impedances are in pu on 100 MVA."""
 
     at: Number  # s
     fault: str | None = None

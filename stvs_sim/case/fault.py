@@ -21,7 +21,7 @@ class Fault(Table):
     buses: Literal["all"] | tuple[Count, ...] = ()
     location: FractionRange = (0.0, 0.8)
     duration: Interval[_Clearing] = (0.1, 0.1)  # s
-    resistance: Interval[NonNegative] = (0.0, 0.0)  # pu on the system base
+    resistance: Interval[NonNegative] = (0.0, 0.0)  # pu on 100 MVA
     reactance: Interval[NonNegative] = (BOLTED, BOLTED)
     trip_line: Annotated[Fraction, BeforeValidator(_share_of_flag)] = 0.0  # share cleared by opening the line
     single_phase: Annotated[Fraction, BeforeValidator(_share_of_flag)] = 0.0  # share

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +18,8 @@ from stvs_sim.case.grid import GridSpec
 from stvs_sim.case.load import Load, Uvls
 from stvs_sim.case.plants import Renewable, Statcom
 from stvs_sim.case.sweep import Sweep
-from stvs_sim.case.values import Range, name_ranges
+from stvs_sim.case.values import Range, map_ranges
+from stvs_sim.common.errors import StvsError
 from stvs_sim.common.validation import Table, validate
 
 
@@ -62,8 +64,19 @@ class Case(Table):
     def with_named_ranges(self) -> tuple["Case", dict[str, Range]]:
         """This case with a key in each range of a device value, and those ranges by their keys."""
         found: dict[str, Range] = {}
-        named = name_ranges(self.model_copy(update={"contingency": ()}), "", found)
-        return named.model_copy(update={"contingency": self.contingency}), found
+        return map_ranges(self, lambda key, each: found.setdefault(key, replace(each, key=key))), found
+
+    def with_value(self, key: str, value: Any, source: str) -> "Case":
+        """This case with a dotted key changed. In a list, a number picks the table: "statcom.0.mvar"."""
+        table = given = self.model_dump(mode="json", exclude={"contingency"}, exclude_unset=True)
+        *path, last = key.split(".")
+        try:
+            for name in path:
+                table = table[int(name)] if isinstance(table, list) else table.setdefault(name, {})
+            table[last] = value
+        except (ValueError, IndexError, TypeError, AttributeError):
+            raise StvsError(f"{source}: the case has no {key}. The tables of a list count from 0.") from None
+        return validate(Case, given, source).model_copy(update={"contingency": self.contingency})
 
     def portable_json(self) -> str:
         """The whole case, with files by name alone, so that a shared dataset does not reveal folders."""

@@ -1,7 +1,7 @@
 """The kinds of number that a case file holds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainSerializer, WrapValidator
@@ -68,19 +68,21 @@ Ranged = Annotated[
 ]
 
 
-def name_ranges(part: Any, key: str, found: dict[str, Range]) -> Any:
-    """`part` of a case, with each Range in it keyed by its place and listed in `found`."""
+def map_ranges(part: Any, change: Callable[[str, Range], Any], key: str = "") -> Any:
+    """`part` of a case, with each Range in it replaced by `change(its dotted key, it)`."""
 
-    def named(name: object, value: Any) -> Any:
-        return name_ranges(value, f"{key}.{name}".lstrip("."), found)
+    def inner(name: object, value: Any) -> Any:
+        return value if name == "contingency" else map_ranges(value, change, f"{key}.{name}".lstrip("."))
 
     if isinstance(part, Range):
-        return found.setdefault(key, replace(part, key=key))
+        return change(key, part)
     if isinstance(part, BaseModel):
-        return part.model_copy(update={name: named(name, value) for name, value in part})
+        return part.model_copy(
+            update={name: new for name, value in part if (new := inner(name, value)) != value}
+        )
     if isinstance(part, dict):
-        return {name: named(name, value) for name, value in part.items()}
-    return tuple(named(*item) for item in enumerate(part)) if isinstance(part, tuple) else part
+        return {name: inner(name, value) for name, value in part.items()}
+    return tuple(inner(*item) for item in enumerate(part)) if isinstance(part, tuple) else part
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The arguments that `sweep` and `verify` share."""
+"""The arguments that the commands which take a case share."""
 
 from typing import Annotated
 
@@ -15,3 +15,5 @@ Overrides = Annotated[
         "--set", metavar="KEY=VALUE", help="Change a key of the case: 'load.motor_share=[0.5,0.8]'."
     ),
 ]
+Engine = Annotated[str, typer.Option(help="compiled, or andes for ANDES's own solver.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")]

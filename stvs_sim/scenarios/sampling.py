@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -93,7 +94,7 @@ class Sampler:
         }
         output = uniform(_Stream.WEATHER, len(self.case.renewables))
         for column, plant in enumerate(self.case.renewables):
-            output[:, column] = _plant_output(plant, output[:, column])
+            output[:, column] = plant_output(plant, output[:, column])
         out = np.zeros((count, topology.generators.stop), dtype=bool)
         out[:, list(self.outages)] = True
         return Conditions(
@@ -216,7 +217,7 @@ class Sampler:
         return candidates
 
 
-def _plant_output(plant: Renewable, uniform: NDArray) -> NDArray:
+def plant_output(plant: Renewable, uniform: Any) -> NDArray:
     if plant.output is not None:
         return _within(plant.output, uniform)
     return solar_output(uniform) if plant.kind == "pv" else wind_output(uniform)

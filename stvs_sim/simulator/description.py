@@ -121,11 +121,11 @@ def attrs(model: GridModel, engine: str, step: float) -> dict[str, Any]:
         "seed": case.sweep.seed,
         "engine": engine,
         "step": step,
-        "versions": _versions(),
+        "versions": versions(),
         **({"needed_duration": THERMAL_DURATION} if trips_thermally(model.study.grid) else {}),
     }
 
 
 @cache
-def _versions() -> str:
+def versions() -> str:
     return json.dumps({package: version(package) for package in _PACKAGES})

@@ -63,7 +63,7 @@ def collect(sweep: Sweep, jobs: int | None = None) -> xr.Dataset:
             "Write them to a file with `python -m stvs_sim.sweep`."
         )
     arrays: dict[str, Any] = {}
-    for (first, count), part in _with_progress(sweep, sweep.batches(least=1), dict, jobs, None):
+    for (first, count), part in run_with_progress(sweep, sweep.batches(least=1), dict, jobs, None):
         for name, values in part.items():
             if name not in arrays:
                 kind = object if VARIABLES[name].dtype is str else VARIABLES[name].dtype
@@ -80,7 +80,7 @@ def write_sweep(
     overwrite: bool = False,
 ) -> None:
     """Run what `prepare` gives into `path`. Finished batches wait in `path.parts`, so a repeated call resumes."""
-    with _exclusive(path):
+    with exclusive(path):
         if path.is_dir() or (path.exists() and not overwrite):
             remedy = (
                 "name a file with --out" if path.is_dir() else "pass --overwrite, or choose another --out"
@@ -99,7 +99,7 @@ def write_sweep(
         def finished() -> Iterator[tuple[int, Path]]:
             yield from ((batch[0], files[batch]) for batch in sorted(set(batches) - set(waiting)))
             pack = partial(batch_file.pack, total=total)
-            for batch, packed in _with_progress(sweep, waiting, pack, jobs, scheduler):
+            for batch, packed in run_with_progress(sweep, waiting, pack, jobs, scheduler):
                 files[batch].write_bytes(packed)  # one cut short fails its checksums, and is run again
                 yield batch[0], files[batch]
 
@@ -113,15 +113,18 @@ def write_sweep(
         shutil.rmtree(folder)
 
 
-def _with_progress(
-    sweep: Sweep, batches: list[Span], finish: Finish, jobs: int | None, scheduler: str | None
+def run_with_progress(
+    sweep: Sweep,
+    batches: list[Span],
+    finish: Finish,
+    jobs: int | None,
+    scheduler: str | None,
+    title: str = "Simulating",
 ) -> Iterator[tuple[Span, Any]]:
     total, console = sweep.total, Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task(
-            "Simulating", total=total, completed=total - sum(count for _, count in batches)
-        )
+        bar = progress.add_task(title, total=total, completed=total - sum(count for _, count in batches))
         for batch, result in run_batches(
             sweep.run, batches, finish, jobs, scheduler, bool(sweep.state_per_run)
         ):
@@ -130,7 +133,7 @@ def _with_progress(
 
 
 @contextmanager
-def _exclusive(path: Path) -> Iterator[None]:
+def exclusive(path: Path) -> Iterator[None]:
     """The system drops this lock when its process dies, so a killed sweep never blocks the next."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

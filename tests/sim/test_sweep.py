@@ -132,7 +132,7 @@ def test_a_full_disk_loses_no_batch(tmp_path):
 
 
 def test_two_sweeps_cannot_write_one_file(tmp_path):
-    with runner._exclusive(tmp_path / "runs.nc"):
+    with runner.exclusive(tmp_path / "runs.nc"):
         assert "Another sweep" in finish(command(tmp_path / "runs.nc", 5)).stderr
 
 

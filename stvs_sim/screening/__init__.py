@@ -1,0 +1,1 @@
+"""Screening contingencies against recovery criteria: verdicts, margins and the report."""
