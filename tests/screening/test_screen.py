@@ -70,7 +70,10 @@ def test_n_1_takes_the_grid_as_written_and_can_be_limited(tmp_path):
     with open_dataset(tmp_path / "all" / "runs.nc") as runs:
         assert (runs.load_level == 1).all() and not runs.motor_share.any() and runs.time[-1] == 22
         assert runs.bus.values.tolist() == [5, 6, 8] and runs.fault_opens_line.sum() == 18
-    assert len(screen_case(tmp_path / "plain.toml", tmp_path / "some", "pjm", scope=Scope((1,), min_kv=100))) == 21
+    assert (
+        len(screen_case(tmp_path / "plain.toml", tmp_path / "some", "pjm", scope=Scope((1,), min_kv=100)))
+        == 21
+    )
     with pytest.raises(StvsError, match="No contingency touches a bus with area 7"):
         screen_case(tmp_path / "plain.toml", tmp_path / "none", scope=Scope(areas=(7,)))
 
