@@ -26,6 +26,7 @@ SAMPLES = {
     for file in sorted(Path(__file__).with_name("samples").glob("*.toml"))
     for model, sample in tomllib.loads(file.read_text(encoding="utf-8")).items()
 }
+PINNED = tomllib.loads(Path(__file__).with_name("pinned.toml").read_text(encoding="utf-8"))
 
 
 def rig(given):

@@ -11,8 +11,7 @@ import pytest
 from stvs_sim.common.errors import StvsError
 from stvs_sim.devices.registry import dyr_models
 from tests.devices import bench
-from tests.devices.sample_plants import SAMPLES, rig, rigs
-from tests.devices.test_references import PINNED
+from tests.devices.sample_plants import PINNED, SAMPLES, rig, rigs
 
 OUTSIDE = ["1", "2", "P", "Q"]  # what the grid sees of a plant
 

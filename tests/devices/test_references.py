@@ -1,15 +1,10 @@
 """Our models against OpenIPSL's trajectories in a fault."""
 
-import tomllib
-from pathlib import Path
-
 import pandas as pd
 import pytest
 
 from tests.devices import bench, references
-from tests.devices.sample_plants import rig
-
-PINNED = tomllib.loads(Path(__file__).with_name("pinned.toml").read_text(encoding="utf-8"))
+from tests.devices.sample_plants import PINNED, rig
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,9 @@
-"""The sweep command against trajectories that PSS/E produced.
+"""The compiled engine against trajectories that PSS/E produced.
 
 `python tests/grids/test_references.py SAMPLES PLOT.png` prints the errors and draws the comparison.
 """
 
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
+
+import stvs_sim
 
 TRIP_TIME = 1.0  # s
-PU_IN_DEGREES = np.degrees(1)  # 0.01 rad moves a phasor of 1 pu by 0.01 pu
+PU_IN_DEGREES = np.degrees(1)  # 0.001 rad moves a phasor of 1 pu by 0.001 pu
 
 
 class Comparison(NamedTuple):
@@ -32,24 +32,21 @@ class Comparison(NamedTuple):
         return np.abs(self.ours - self.theirs).max()
 
 
-def sweep(folder, raw, dyr, duration, fault):
-    case, dataset = folder / "case.toml", folder / "runs.nc"
+def sweep(folder, raw, dyr, duration, event):
+    case = folder / "case.toml"
     case.write_text(
         f"[grid]\nnetwork = '{raw}'\ndynamics = '{dyr}'\n"
-        f"[sweep]\nscenarios = 1\nduration = {duration}\nrecord = ['rotor_angle']\n"
-        f"[load]\nlevel = 1\nmotor_share = 0\n[fault]\n{fault}\n"
+        f"[sweep]\nduration = {duration}\nrecord = ['rotor_angle']\n"
+        f"[load]\nlevel = 1\nmotor_share = 0\n{event}\n"
     )
-    command = [sys.executable, "-m", "stvs_sim.sweep", case, "--out", dataset, "--jobs", "1", "--overwrite"]
-    subprocess.run(command, check=True, capture_output=True)
-    run = xr.load_dataset(dataset).isel(scenario=0)
+    run = stvs_sim.simulate(stvs_sim.load_case(case), n=1, jobs=1).isel(scenario=0)
     assert run.status == 0
     return run
 
 
-def trip(folder, files, line, duration):
-    """A fault that draws no current, cleared by tripping its line."""
-    fault = f"lines = ['{line}']\ntrip_line = true\nresistance = 1e9\nduration = 0.01"
-    return sweep(folder, next(files.glob("*.raw")), next(files.glob("*.dyr")), duration, fault)
+def trip(folder, files, line, duration, dyr="*.dyr"):
+    event = f"[[contingency]]\nname = 'trip'\nevents = [{{ at = 0, open = 'line {line}' }}]"
+    return sweep(folder, next(files.glob("*.raw")), next(files.glob(dyr)), duration, event)
 
 
 def compare(title, unit, ours, time, theirs, allowed):
@@ -67,35 +64,29 @@ def bus_fault(samples, folder):
     # The reference starts from rotor angles that only machines without saturation have.
     dyr = folder / "unsaturated.dyr"
     dyr.write_text(re.sub(r"0\.11\d+ +0\.\d+ +/", "0 0 /", (files / "ieee9bus.dyr").read_text()))
-    fault = "buses = [8]\nresistance = 0.15\nreactance = 0\nduration = 0.15"
+    fault = "[fault]\nbuses = [8]\nresistance = 0.15\nreactance = 0\nduration = 0.15"
     run = sweep(folder, files / "ieee9_v33.raw", dyr, 9.5, fault)
     rows = np.loadtxt(files / "9bus_GENROU.csv", delimiter=",")
     return compare(
-        "9 buses, bus fault: all voltages", "pu", run.voltage, rows[0] - 0.4, rows[1:19:2].T, 0.003
+        "9 buses, bus fault: all voltages", "pu", run.voltage, rows[0] - 0.4, rows[1:19:2].T, 0.001
     )
 
 
-def genrou_trip(samples, folder):
-    files = samples / "reference" / "linetrip_GENROU"
-    time, angle = np.loadtxt(files / "TEST_GENROU.csv", delimiter=",").T
-    ours = trip(folder, files, "101-102", 18.9).rotor_angle.sel(machine="102")
-    return compare(
-        "GENROU, line trip: rotor angle", "degree", ours, time - TRIP_TIME, angle, 0.01 * PU_IN_DEGREES
-    )
+def one_unit(
+    title, name, dyr, results, column, allowed, *, angle=False, line="101-102", bus=102, duration=18.9
+):
+    """A line trip on three or four buses, in which the file `results` has a voltage or a rotor angle."""
 
+    def reference(samples, folder):
+        files = samples / "reference" / f"linetrip_{name}"
+        time, theirs = np.loadtxt(files / results, delimiter=",", usecols=(0, column), encoding="utf-8-sig").T
+        run = trip(folder, files, line, duration, f"*{dyr}.dyr")
+        ours = run.rotor_angle.sel(machine=str(bus)) if angle else run.voltage.sel(bus=bus)
+        what, unit, scale = ("rotor angle", "degree", PU_IN_DEGREES) if angle else ("voltage", "pu", 1)
+        return compare(f"{title}: {what}", unit, ours, time - TRIP_TIME, theirs, allowed * scale)
 
-def sexs_trip(samples, folder):
-    files = samples / "reference" / "linetrip_SEXS"
-    time, voltage = np.loadtxt(files / "SEXS_RESULTS.csv", delimiter=",", usecols=(0, 1)).T
-    ours = trip(folder, files, "101-102", 18.9).voltage.sel(bus=102)
-    return compare("SEXS, line trip: voltage", "pu", ours, time - TRIP_TIME, voltage, 0.01)
-
-
-def converter_trip(samples, folder):
-    files = samples / "reference" / "linetrip_REGCA"
-    time, voltage = np.loadtxt(files / "TEST_RENA_DEFAULT_FLAGS.csv", delimiter=",", usecols=(0, 3)).T
-    ours = trip(folder, files, "101-103", 3.9).voltage.sel(bus=103)
-    return compare("REGCA1, line trip: voltage", "pu", ours, time - TRIP_TIME, voltage, 0.01)
+    reference.__name__ = title
+    return reference
 
 
 def shared_bus_trip(samples, folder):
@@ -104,10 +95,28 @@ def shared_bus_trip(samples, folder):
     channels = pd.read_csv(files / "line_trip_results.csv", header=1, skipinitialspace=True)
     ours = trip(folder, files, "101-103", 9).voltage
     time, voltages = channels.iloc[:, 0].to_numpy(), channels.filter(regex="^VOLT").to_numpy()
-    return compare("9 units, line trip: all voltages", "pu", ours, time - TRIP_TIME, voltages, 0.01)
+    return compare("9 units, line trip: all voltages", "pu", ours, time - TRIP_TIME, voltages, 0.0002)
 
 
-REFERENCES = (bus_fault, genrou_trip, sexs_trip, converter_trip, shared_bus_trip)
+REFERENCES = (
+    bus_fault,
+    shared_bus_trip,
+    one_unit("GENROU", "GENROU", "", "TEST_GENROU.csv", 1, 0.001, angle=True),
+    one_unit("GENROE", "GENROE", "GENROE", "TEST_GENROE.csv", 1, 0.001, angle=True),
+    one_unit("GENROE, saturated", "GENROE", "SAT", "TEST_GENROE_HIGH_SAT.csv", 1, 0.001, angle=True),
+    one_unit("GENSAL", "GENSAL", "", "TEST_GENSAL.csv", 1, 0.001, angle=True),
+    one_unit("GENSAE", "GENSAE", "", "TEST_GENSAE.csv", 1, 0.001, angle=True),
+    one_unit("SEXS", "SEXS", "", "SEXS_RESULTS.csv", 1, 0.0002),
+    one_unit("ESAC1A", "AC1A", "AC1A", "TEST_ESAC1A.csv", 2, 0.0002),
+    one_unit("ESAC1A, saturated", "AC1A", "SAT", "TEST_ESAC1A_SAT.csv", 2, 0.0002),
+    one_unit("EXAC1", "EXAC1", "", "results_PSSe.csv", 2, 0.0002, line="1-4", bus=2),
+    one_unit("HYGOV", "HYGOV", "", "HYGOV_RESULTS.csv", 2, 0.001, angle=True),
+    one_unit("IEEEST", "IEEEST", "IEEEST", "IEEEST_SEXS_RESULTS_NOFILT.csv", 2, 0.0002),
+    one_unit("IEEEST, filtered", "IEEEST", "filter", "IEEEST_SEXS_RESULTS_FILT.csv", 2, 0.0002),
+    one_unit(
+        "REGCA1", "REGCA", "", "TEST_RENA_DEFAULT_FLAGS.csv", 3, 0.0002, line="101-103", bus=103, duration=3.9
+    ),
+)
 
 
 @pytest.mark.parametrize("reference", REFERENCES)
@@ -121,7 +130,7 @@ def test_the_sweep_matches_the_reference(reference, samples, tmp_path):
 def draw(comparisons, path):
     import matplotlib.pyplot as plt
 
-    figure, panels = plt.subplots(2, 3, figsize=(12, 6), layout="constrained")
+    figure, panels = plt.subplots(4, 4, figsize=(14, 10), layout="constrained")
     for panel, each in zip(panels.flat, comparisons, strict=False):
         theirs = panel.plot(each.time, each.theirs, color="0.75", linewidth=3)
         ours = panel.plot(each.time, each.ours, color="tab:blue", linewidth=0.8)
