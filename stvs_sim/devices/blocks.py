@@ -186,7 +186,8 @@ class BlockDiagram(ModelData, Model):
 
         `rates` are the least and the greatest slope, per second. The output holds while `freeze` is 1.
         """
-        drive = f"({signal}) - {self._state_name(name, lower, upper)}"
+        state = self._state_name(name, lower, upper)
+        drive = f"({signal}) - {state}"
         if rates or freeze:
             time = self.constant(f"{name}_lag", where(f"{time} > 0", time, PROMPT))
         if rates:
@@ -194,7 +195,14 @@ class BlockDiagram(ModelData, Model):
             drive = clip(gap, *(f"{time} * ({rate})" for rate in rates))
         if freeze:
             drive = f"(1 - ({freeze})) * ({drive})"
-        return self.integrator(name, drive, time, lower, upper, start=signal if start is None else start)
+        self.integrator(name, drive, time, lower, upper, start=signal if start is None else start)
+        if not (rates or freeze or lower is upper is None):
+            # With no time constant, ANDES's solver would show the blocks after this one the unlimited value.
+            limiter, wanted = getattr(self, f"{state}_limit"), self.signal(f"{name}_wanted", signal)
+            sides = (upper, limiter.upper.name, ">"), (lower, limiter.lower.name, "<")
+            past = [(bound, f"{wanted} {side} {bound}") for given, bound, side in sides if given is not None]
+            limiter.u.e_str = f"{where(f'{time} > 0', wanted, first_of(*past, otherwise=wanted))} - {state}"
+        return name
 
     def lead_lag(
         self, name: str, signal: str, lead: Expression, lag: Expression, start: Expression | None = None
