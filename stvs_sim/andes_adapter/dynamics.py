@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from andes.core import discrete, service
+from andes.core import AntiWindup
 
 from stvs_sim.andes_adapter.initial import InitialPlant, InitialScope
 from stvs_sim.andes_adapter.scope import Scope, Unsupported, is_zero
 from stvs_sim.symbolic.algebra import Value, atan2, cos, lift, parse, sin, where
-from stvs_sim.symbolic.graph import Node, apply, substitute, symbol, symbols_in
+from stvs_sim.symbolic.graph import Node, apply, substitute, symbol
 from stvs_sim.symbolic.solve import Solver
 
 NEWTON_ITERATIONS = 3
@@ -138,27 +138,19 @@ class PlantDynamics:
 
     def _separate_states(self, equations: dict[Node, Value]) -> list[State]:
         """Take the states out of `equations`. One with no time constant is algebraic, and stays."""
-        states: dict[Node, State] = {}
-        instant = []
+        states = []
         for scope in self.scopes:
             for name, variable in scope.model.states.items():
                 node = scope.variables[name]
                 lag = lift(1) if variable.t_const is None else scope.of(variable.t_const)
                 if is_zero(lag.re):
-                    instant.append(node)
                     equations[node] = scope.clamp(variable, equations[node])
                     continue
-                rate = scope.limit_rate(variable, equations.pop(node)) / lag
+                rate = equations.pop(node) / lag
                 groups = (group for group in getattr(scope.model, "stiff_groups", ()) if name in group)
                 partners = tuple(scope.variables[other] for other in next(groups, ()))
-                states[node] = State(node, self._starts[node], rate.re, scope.anti_windup(variable), partners)
-        # In a second-order lag with no time constants, the equation of the output's rate sets the output.
-        for node in instant:
-            output = next((state.node for state in states.values() if state.rate is node), None)
-            if output is not None and node not in symbols_in(equations[node].re):
-                del states[output]
-                equations[output], equations[node] = equations[node], lift(node)
-        return list(states.values())
+                states.append(State(node, self._starts[node], rate.re, scope.anti_windup(variable), partners))
+        return states
 
     def _injection(self, member: int, port: int, drawn: Value) -> Injection:
         scope, bus = self.scopes[member], self.ports[port]
@@ -181,9 +173,6 @@ class DynamicScope(Scope):
         self.plant, self.initial = plant, initial
         self.prefix = f"{self.model.class_name.lower()}{initial.index}"
         self.variables = {name: symbol(f"{self.prefix}_{name}") for name in self.model.cache.vars_int}
-        flags = self.model.flags
-        if flags.f_num or flags.g_num or flags.s_num or flags.sv_num or flags.pflow:
-            raise Unsupported("NumPy code or a part in the power flow")
 
     def constant(self, name: str, item: Any) -> Value:
         return self.initial[name]
@@ -202,47 +191,22 @@ class DynamicScope(Scope):
                     else self.plant.angle(target.number)
                 )
             return lift(0)
-        if isinstance(item, service.VarService):
-            if item.v_str is None:
-                raise Unsupported(f"the service {name}")
-            return self.initial.widen(name, parse(item.v_str, self))
         return self.initial[name]
 
-    def flag(self, component: Any, flag: str) -> Value:
-        if not isinstance(component, discrete.Derivative):
-            return super().flag(component, flag)
-        last = self.plant.remember(f"{self.prefix}_{component.name}_input", self.initial.of(component.u))
-        step = self.plant.remember(f"{self.prefix}_{component.name}_step", lift(1))
-        last.update, step.update = self.of(component.u).re, STEP
-        return (self.of(component.u) - last.node) / step.node
-
-    def _attached(self, state: Any, kind: Any) -> list[Any]:
-        return [item for item in self.model.discrete.values() if isinstance(item, kind) and item.u is state]
+    def _limiters(self, state: Any) -> list[Any]:
+        return [each for each in self.model.discrete.values() if type(each) is AntiWindup and each.u is state]
 
     def anti_windup(self, state: Any) -> list[tuple[Node, int]]:
         return [
             (bound.re, sign)
-            for limiter in self._attached(state, discrete.AntiWindup)
+            for limiter in self._limiters(state)
             for bound, sign in zip(self.bounds(limiter), (-1, 1), strict=True)
             if bound is not None
         ]
 
-    def limit_rate(self, state: Any, drive: Value) -> Value:
-        """`drive`, which is T dx/dt, within the state's rate limits."""
-        for limiter in self._attached(state, discrete.RateLimiter):
-            for side, sign in (("lower", -1), ("upper", 1)):
-                if not getattr(limiter, f"rate_no_{side}"):
-                    bound, condition = (
-                        self.of(getattr(limiter, f"rate_{side}")),
-                        getattr(limiter, f"rate_{side}_cond"),
-                    )
-                    applies = 1 if condition is None or condition.v is None else self.of(condition)
-                    drive = where((sign * drive > sign * bound) & applies, bound, drive)
-        return drive
-
     def clamp(self, state: Any, equation: Value) -> Value:
         """The equation of a lag with no time constant, whose output must still keep within its limits."""
-        for limiter in self._attached(state, discrete.AntiWindup):
+        for limiter in self._limiters(state):
             own = self.variables[state.name]
             free = lift(Solver(lambda unknown: unknown, is_zero, 1).solve({own: equation.re})[own])
             for violated, bound in zip(self.violations(limiter, free), self.bounds(limiter), strict=True):

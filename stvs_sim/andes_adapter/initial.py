@@ -9,12 +9,9 @@ from andes.core import ExtParam, discrete
 from andes.core.common import DummyValue
 
 from stvs_sim.andes_adapter.plants import Family, Member, Target
-from stvs_sim.andes_adapter.scope import Scope, Unsupported, is_zero
+from stvs_sim.andes_adapter.scope import Scope
 from stvs_sim.symbolic.algebra import Value, lift, maximum, parse
 from stvs_sim.symbolic.graph import Node, Varies, parameter, symbol
-from stvs_sim.symbolic.solve import Solver
-
-NEWTON_ITERATIONS = 6
 
 
 class Limit(NamedTuple):
@@ -77,9 +74,8 @@ class InitialScope(Scope):
 
     def initialise(self) -> None:
         """Work out this member's values, then pass on those that it sets for other members."""
-        self._solve_implicit_variables()
         for name in (*self.model.services_ext, *self.model.services, *self.model.cache.all_vars):
-            if name not in self.model.services_post and name not in self.model.services_var:
+            if name not in self.model.services_post:
                 self[name]
         for name, variable in self.model.cache.vars_ext.items():
             target = self.member.targets[name]
@@ -87,29 +83,9 @@ class InitialScope(Scope):
                 other = self.siblings[target.number]
                 (other.known if variable.v_setter else other._added)[target.name] = self[name]
 
-    def _solve_implicit_variables(self) -> None:
-        variables = {
-            name: variable
-            for name, variable in self.model.cache.iter_vars.items()
-            if name in compile(" ".join(variable.v_iter.split()), name, "eval").co_names
-        }
-        trial = InitialScope(self.plant, self.member, self.unlimited, self.relaxed)
-        trial.siblings, trial._added = self.siblings, self._added
-        unknowns = {name: symbol(name) for name in variables}
-        trial.known |= {name: lift(unknown) for name, unknown in unknowns.items()}
-        solver = Solver(
-            lambda unknown: parse(variables[unknown.name].v_str, self).re, is_zero, NEWTON_ITERATIONS
-        )
-        solution = solver.solve(
-            {unknowns[name]: parse(each.v_iter, trial).re for name, each in variables.items()}
-        )
-        self.known |= {name: lift(solution[unknown]) for name, unknown in unknowns.items()}
-
     def resolve(self, name: str, item: Any) -> Value:
         if name in self.member.targets and getattr(item, "v_str", None) is None:
             return self._external(item, self.member.targets[name])
-        if getattr(item, "v_numeric", None) is not None:
-            raise Unsupported(f"the service {name}")
         if name in self.model.services_post:
             for other in self.model.cache.vars_ext.keys() & self.known.keys():
                 if getattr(self.model, other).v_str is None:
@@ -178,11 +154,6 @@ class InitialScope(Scope):
         }
         return lift(0) if -1 in opened else under, lift(0) if 1 in opened else over
 
-    def flag(self, component: Any, flag: str) -> Value:
-        if isinstance(component, discrete.Derivative):
-            return lift(0)
-        return super().flag(component, flag)
-
     def _external(self, item: Any, target: Target) -> Value:
         if target.kind == "port":
             if target.name in ("v", "a"):
@@ -192,7 +163,7 @@ class InitialScope(Scope):
                 return self.plant.input(target.name, self.index)
         elif target.kind == "nothing":
             return lift(getattr(item, "default", 0) or 0)
-        elif getattr(item, "attr", "v") == "v":
+        else:
             return self.siblings[target.number][target.name]
         item.link_external(getattr(self.model.system, item.model))
         return lift(

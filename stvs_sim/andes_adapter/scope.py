@@ -9,8 +9,10 @@ from andes.core.common import DummyValue
 from andes.core.param import BaseParam
 
 from stvs_sim.andes_adapter.plants import Member
-from stvs_sim.symbolic.algebra import Value, at_limit, equal, lift, parse
+from stvs_sim.symbolic.algebra import Value, at_limit, lift, parse
 from stvs_sim.symbolic.graph import Node, Varies, parameter
+
+_LIMITERS = (discrete.Limiter, discrete.HardLimiter, discrete.DeadBand)
 
 
 class Unsupported(Exception):
@@ -34,10 +36,26 @@ def is_zero(node: Node) -> bool:
     return bool(zero.all())
 
 
+def require_kernel_form(model: Any) -> None:
+    """Refuse the parts of ANDES that keep a memory of their own, iterate, or run NumPy code."""
+    flags = model.flags
+    if flags.f_num or flags.g_num or flags.s_num or flags.sv_num or flags.pflow:
+        raise Unsupported("NumPy code or a part in the power flow")
+    for name, component in model.discrete.items():
+        if type(component) not in (*_LIMITERS, discrete.AntiWindup, discrete.LessThan):
+            raise Unsupported(f"the {type(component).__name__} {name}")
+    for name, item in model.services.items():
+        if isinstance(item, service.VarService) or item.v_numeric is not None:
+            raise Unsupported(f"the service {name}")
+    for name in model.cache.iter_vars:
+        raise Unsupported(f"an iteration for the start of {name}")
+
+
 class Scope(Mapping[str, Value]):
     """The names of one member of a plant. Subclasses say what its variables and services are."""
 
     def __init__(self, member: Member) -> None:
+        require_kernel_form(member.model)
         self.member, self.model = member, member.model
         self.known: dict[str, Value] = {}
         self._flags = {
@@ -94,15 +112,11 @@ class Scope(Mapping[str, Value]):
         if not getattr(component, "enable", True):
             return lift(np.ravel(getattr(component, flag))[0])
         signal = self.of(component.u)
-        if isinstance(component, discrete.Switcher):
-            return lift(not is_zero(equal(signal, component.options[int(flag[1:])]).re))
-        if isinstance(component, discrete.IsEqual):
-            return equal(signal, self.of(component.bound))
         if isinstance(component, discrete.LessThan):
             bound = self.of(component.bound)
             below = signal <= bound if component.equal else signal < bound
             return below if flag == "z1" else 1 - below
-        if type(component) in (discrete.Limiter, discrete.HardLimiter, discrete.DeadBand):
+        if type(component) in _LIMITERS:
             under, over = self.violations(component, signal)
             return {"zl": under, "zu": over, "zi": 1 - (under | over)}[flag]
         raise Unsupported(f"the flag {flag} of {type(component).__name__}")

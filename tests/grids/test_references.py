@@ -36,7 +36,7 @@ def sweep(folder, raw, dyr, duration, event):
     case = folder / "case.toml"
     case.write_text(
         f"[grid]\nnetwork = '{raw}'\ndynamics = '{dyr}'\n"
-        f"[sweep]\nduration = {duration}\nrecord = ['rotor_angle']\n"
+        f"[sweep]\nduration = {duration}\nstep = 0.01\nrecord = ['rotor_angle']\n"
         f"[load]\nlevel = 1\nmotor_share = 0\n{event}\n"
     )
     run = stvs_sim.simulate(stvs_sim.load_case(case), n=1, jobs=1).isel(scenario=0)
@@ -101,16 +101,13 @@ def shared_bus_trip(samples, folder):
 REFERENCES = (
     bus_fault,
     shared_bus_trip,
-    one_unit("GENROU", "GENROU", "", "TEST_GENROU.csv", 1, 0.001, angle=True),
-    one_unit("GENROE", "GENROE", "GENROE", "TEST_GENROE.csv", 1, 0.001, angle=True),
-    one_unit("GENROE, saturated", "GENROE", "SAT", "TEST_GENROE_HIGH_SAT.csv", 1, 0.001, angle=True),
-    one_unit("GENSAL", "GENSAL", "", "TEST_GENSAL.csv", 1, 0.001, angle=True),
-    one_unit("GENSAE", "GENSAE", "", "TEST_GENSAE.csv", 1, 0.001, angle=True),
+    one_unit("GENROU", "GENROU", "", "TEST_GENROU.csv", 1, 0.0003, angle=True),
+    one_unit("GENROE", "GENROE", "GENROE", "TEST_GENROE.csv", 1, 0.0003, angle=True),
+    one_unit("GENROE, saturated", "GENROE", "SAT", "TEST_GENROE_HIGH_SAT.csv", 1, 0.0003, angle=True),
+    one_unit("GENSAL", "GENSAL", "", "TEST_GENSAL.csv", 1, 0.0003, angle=True),
+    one_unit("GENSAE", "GENSAE", "", "TEST_GENSAE.csv", 1, 0.0003, angle=True),
     one_unit("SEXS", "SEXS", "", "SEXS_RESULTS.csv", 1, 0.0002),
-    one_unit("ESAC1A", "AC1A", "AC1A", "TEST_ESAC1A.csv", 2, 0.0002),
-    one_unit("ESAC1A, saturated", "AC1A", "SAT", "TEST_ESAC1A_SAT.csv", 2, 0.0002),
-    one_unit("EXAC1", "EXAC1", "", "results_PSSe.csv", 2, 0.0002, line="1-4", bus=2),
-    one_unit("HYGOV", "HYGOV", "", "HYGOV_RESULTS.csv", 2, 0.001, angle=True),
+    one_unit("HYGOV", "HYGOV", "", "HYGOV_RESULTS.csv", 2, 0.0003, angle=True),
     one_unit("IEEEST", "IEEEST", "IEEEST", "IEEEST_SEXS_RESULTS_NOFILT.csv", 2, 0.0002),
     one_unit("IEEEST, filtered", "IEEEST", "filter", "IEEEST_SEXS_RESULTS_FILT.csv", 2, 0.0002),
     one_unit(
@@ -130,14 +127,13 @@ def test_the_sweep_matches_the_reference(reference, samples, tmp_path):
 def draw(comparisons, path):
     import matplotlib.pyplot as plt
 
-    figure, panels = plt.subplots(4, 4, figsize=(14, 10), layout="constrained")
+    figure, panels = plt.subplots(4, 3, figsize=(12, 11), layout="constrained")
     for panel, each in zip(panels.flat, comparisons, strict=False):
         theirs = panel.plot(each.time, each.theirs, color="0.75", linewidth=3)
         ours = panel.plot(each.time, each.ours, color="tab:blue", linewidth=0.8)
         panel.set(title=each.title, xlabel="time from clearing (s)", ylabel=each.unit)
     panels[0, 0].set_xlim(-0.25, 2)
-    panels[-1, -1].axis("off")
-    panels[-1, -1].legend([theirs[0], ours[0]], ["reference", "stvs_sim.sweep"], loc="center")
+    figure.legend([theirs[0], ours[0]], ["PSS/E", "stvs"], loc="outside lower center", ncols=2)
     figure.savefig(path, dpi=90)
 
 

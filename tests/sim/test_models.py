@@ -1,55 +1,21 @@
-"""Each dynamic model on the compiled engine against ANDES's solver, in a fault that drives its limiters."""
+"""The two engines on loads, relaxed limits and ANDES's own models. tests/devices has the DYR models."""
 
 from collections import defaultdict
 from functools import cache
-from importlib.resources import files
 
 import andes
 import numpy as np
 import pytest
-import yaml
 from andes.core.discrete import Limiter
 
 from stvs_sim import Simulator
 from stvs_sim.andes_adapter.solver import Solver
 from stvs_sim.case import Case
 from stvs_sim.common.errors import StvsError
-from stvs_sim.devices.registry import dyr_models
 from stvs_sim.grid.records import Grid
 
-SATURATION = {"E1": 2.3, "SE1": 0.1, "E2": 3.1, "SE2": 0.3}
-TIGHT = {"VRMAX": 3.5, "VRMIN": -1.0}
-MACHINE = {"GENROU": {"H": 3.5, "xl": 0.1, "xd2": 0.2, "xq2": 0.2, "ra": 0.003, "S10": 0.05, "S12": 0.3}}
-STABILISED = {"LSMAX": 0.02, "LSMIN": -0.02}
-NO_FILTER = dict.fromkeys(("A1", "A2", "A3", "A4", "A5", "A6"), 0)
-
-# Each plant lists its models from the machine outwards.
-PLANTS = {
-    "GENCLS": {"GENCLS": {"H": 3.5, "D": 2}, "TGOV1": {"VMIN": 0.58, "VMAX": 0.62, "T3": 1}},
-    "IEEET1": MACHINE | {"IEEET1": SATURATION | TIGHT | {"KA": 50}, "GAST": {"VMIN": 0.58, "T3": 3}},
-    "IEEET3": MACHINE | {"IEEET3": {"KA": 40, "VRMAX": 3, "VRMIN": -6, "KP": 1.5, "VBMAX": 3.5, "KI": 1.0}},
-    "SEXS": MACHINE | {"SEXS": {"K": 100, "TE": 0.05, "EMAX": 3}, "HYGOV": {"r": 0.05, "GMIN": 0.69, "VELM": 0.2}},
-    "SEXS with no lags": MACHINE | {"SEXS": {"K": 30, "TB": 0, "TE": 0, "EMAX": 3}, "TGOV1": {"T1": 0, "VMIN": 0.58}},
-    "EXAC1": MACHINE | {"EXAC1": SATURATION | {"VRMAX": 5, "KD": 0.4, "KC": 0.2}},
-    "EXAC2": MACHINE | {"EXAC2": SATURATION | {"VRMAX": 5, "VLR": 9, "KH": 0.5, "KB": 2, "VAMAX": 4}},
-    "EXAC4": MACHINE | {"EXAC4": {"VIMAX": 0.2, "VRMAX": 4, "TB": 5, "KC": 0.1}},
-    "ESAC1A": MACHINE | {"ESAC1A": SATURATION | {"VAMAX": 6, "VRMAX": 5, "KD": 0.4}},
-    "ESST3A": MACHINE | {"ESST3A": {"KM": 8, "TM": 0.4, "KA": 200, "VIMAX": 0.2, "VMMIN": 0, "VRMAX": 5}},
-    "ESST4B": MACHINE | {"ESST4B": {"KPR": 20, "KIR": 5, "KIM": 2, "KG": 0.3, "VRMAX": 2, "VMMAX": 1, "TA": 0.02}},
-    "EXST1": MACHINE | {
-        "EXST1": {"VIMIN": -0.2, "VRMAX": 4, "TA": 0.002, "KF": 0.01},
-        "IEEEST": STABILISED | NO_FILTER | {"MODE": 1, "KS": 10, "T1": 0.2, "T2": 0.05, "T5": 5, "T6": 5},
-    },
-    "IEEEST on frequency": MACHINE | {
-        "SEXS": {"K": 100, "TE": 0.05, "EMAX": 3},
-        "IEEEST": STABILISED | {"MODE": 2, "KS": 10, "A1": 0.05, "A2": 0.002, "A4": 0.01, "A6": 0.01, "A3": 0.2},
-    },
-    "ST2CUT": MACHINE | {
-        "SEXS": {"K": 100, "TE": 0.05, "EMAX": 3},
-        "ST2CUT": STABILISED | {"MODE": 1, "MODE2": 3, "K1": 10, "K2": -0.2, "T1": 0, "T2": 0.05, "T3": 3, "T4": 3},
-    },
-}  # fmt: skip
-REFERENCES = ("syn", "avr", "reg", "ree", "rego", "rea", "rep")
+MACHINE = {"GENROU": {"H": 3.5, "xl": 0.1, "xd2": 0.2, "ra": 0.003, "S10": 0.05, "S12": 0.3}}
+EXCITED = MACHINE | {"SEXS": {"K": 100, "TE": 0.05, "EMAX": 3}}
 
 
 @cache
@@ -77,13 +43,7 @@ def grid_with(plant):
         ],
     }
     for model, values in plant.items():
-        wiring = dict.fromkeys(REFERENCES, "plant") | {
-            "idx": "plant",
-            "bus": 2,
-            "gen": "2",
-            "busr": 2,
-            "busr2": 2,
-        }
+        wiring = {"idx": "plant", "bus": 2, "gen": "2", "syn": "plant"}
         devices.setdefault(model, []).append(andes_defaults(model) | wiring | values)
     return Grid(100.0, 60.0, devices)
 
@@ -132,18 +92,10 @@ def assert_engines_agree(run, simulator, tolerance=0.002):
         np.testing.assert_allclose(ours[name], theirs[name], rtol=0, atol=allowed, err_msg=name)
 
 
-@pytest.mark.parametrize("name", PLANTS)
-def test_plant_matches_andes_through_its_limits(name, run, limiters_hit):
-    plant = PLANTS[name]
-    assert_engines_agree(run, Simulator(case_with(), grid=grid_with(plant)))
-    without_limits = {"GENCLS", "GENROU", "IEEEVC"}
-    assert set(plant) - without_limits <= set(limiters_hit)
-
-
-def test_every_model_of_the_dyr_table_is_covered():
-    table = yaml.safe_load(files("andes.io").joinpath("psse-dyr.yaml").read_text())
-    mapped = {entry["destination"] for entry in table.values()} - {"Toggle", "Fault"} - dyr_models().keys()
-    assert mapped <= {model for plant in PLANTS.values() for model in plant}
+def test_a_governor_that_only_andes_has_runs_on_our_machine(run, limiters_hit):
+    governor = {"TGOV1N": {"VMIN": 0.58, "VMAX": 0.62, "T3": 1}}
+    assert_engines_agree(run, Simulator(case_with(), grid=grid_with(EXCITED | governor)))
+    assert limiters_hit["TGOV1N"]
 
 
 @pytest.mark.parametrize(
@@ -165,7 +117,7 @@ def test_every_model_of_the_dyr_table_is_covered():
 )
 def test_load_matches_andes_through_its_limits(load, limiters, run, limiters_hit):
     case = case_with(load={"level": 1.0, "motor_share": 0.6} | load)
-    assert_engines_agree(run, Simulator(case, grid=grid_with(PLANTS["SEXS"])), 0.003)
+    assert_engines_agree(run, Simulator(case, grid=grid_with(EXCITED)), 0.003)
     assert limiters <= limiters_hit["InductionMotor"] | limiters_hit["AirConditioner"]
 
 
