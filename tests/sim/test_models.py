@@ -132,17 +132,16 @@ def test_a_limit_that_the_start_breaks_is_named_and_can_be_relaxed(run):
     assert_engines_agree(run, simulator)
 
 
-def test_the_pilot_gives_a_stiff_grid_a_smaller_step(run):
+def test_a_stiff_plant_gets_steps_that_are_short_enough(run):
     # The rate feedback closes a loop through two fast lags, which the implicit diagonal does not cover.
     grid = grid_with(
         MACHINE
         | {"IEEET1": {"KA": 400, "TA": 0.02, "TE": 0.02, "KF": 0.1, "TF": 0.5, "VRMAX": 50, "VRMIN": -50}}
     )
     sweep = {"duration": 1.5, "record": []}
-    piloted = Simulator(case_with(sweep=sweep), grid=grid)
-    exact, careless = (run(piloted.with_engine("compiled", step), 1).voltage for step in (2e-4, 0.01))
-    assert piloted.step < 0.01
-    assert abs(run(piloted, 1).voltage - exact).max() < 0.003 < abs(careless - exact).max()
+    simulator = Simulator(case_with(sweep=sweep), grid=grid)
+    exact = run(simulator.with_engine("compiled", 2e-4), 1).voltage
+    assert abs(run(simulator, 1).voltage - exact).max() < 0.001
 
 
 def test_a_model_with_no_kernel_form_is_refused_by_name():
