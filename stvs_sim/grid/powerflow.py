@@ -4,6 +4,7 @@ A bus with a range of reactive power holds its set point. At either end of the r
 voltage gives way. The losses are an unknown of their own, which the buses share.
 """
 
+import math
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from numba import njit, types
 from numpy.typing import NDArray
 
 from stvs_sim.common.cache import compile_cached
-from stvs_sim.grid.network import Pattern
+from stvs_sim.grid.network import Network
 
 TOLERANCE = 1e-8  # pu of power or voltage
 ROUNDING = 1e-14  # of a bus's admittance: the least mismatch that the arithmetic can show beside a switch
@@ -21,6 +22,7 @@ MAX_ANGLE_STEP, MAX_VOLTAGE_STEP = 1.0, 0.25  # rad; share of the magnitude
 CHECK_LIMITS_BELOW = 0.1  # pu of mismatch
 KEEP_JACOBIAN_BELOW = 0.02  # the mismatch as a share of the one before
 _HOLDS_VOLTAGE, _AT_MOST, _AT_LEAST = 0, 1, -1
+_inner = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)  # quicker to compile
 
 
 class Schedule(NamedTuple):
@@ -45,14 +47,18 @@ class Solution(NamedTuple):
 
 
 def solve_power_flow(
-    pattern: Pattern, admittance: NDArray, schedule: Schedule, start: NDArray, reference: NDArray
+    network: Network, admittance: NDArray, schedule: Schedule, start: NDArray, reference: NDArray
 ) -> Solution:
     """`start` is the magnitude + j angle of each bus. Each scenario's `reference` bus keeps its angle."""
     count = len(admittance)
     magnitude, angle = np.tile(start.real, (count, 1)), np.tile(start.imag, (count, 1))
     solution = Solution(magnitude, angle, np.zeros_like(angle), np.empty(count))
-    arrays = map(np.ascontiguousarray, (*pattern, admittance, reference, *schedule))
-    _compiled()(*arrays, *solution)
+    arrays = map(
+        np.ascontiguousarray, (*network.pattern, *network.places.T, admittance, reference, *schedule)
+    )
+    # Made here, since Numba takes a second to compile its own allocation.
+    scratch = np.empty((3, admittance.shape[1]), complex), np.empty((6, network.size), complex)
+    _compiled()(*arrays, *solution, *scratch, np.empty(network.size, np.int64))
     return solution
 
 
@@ -61,26 +67,41 @@ def _compiled() -> Any:
     indices, vector = types.int64[::1], types.float64[::1]
     reals, phasors = types.float64[:, ::1], types.complex128[:, ::1]
     schedule = phasors, reals, reals, reals, vector, indices, phasors, phasors
-    signature = (*[indices] * 4, phasors, indices, *schedule, reals, reals, reals, vector)
+    signature = (
+        *[indices] * 6,
+        phasors,
+        indices,
+        *schedule,
+        reals,
+        reals,
+        reals,
+        vector,
+        phasors,
+        phasors,
+        indices,
+    )
     return compile_cached(_solve_all, partial(njit, nogil=True), signature, "the power flow")
 
 
 def _solve_all(
-    order: NDArray, start: NDArray, neighbour: NDArray, targets: NDArray, admittance: NDArray, reference: NDArray,
+    order: NDArray, start: NDArray, neighbour: NDArray, targets: NDArray, rows: NDArray, columns: NDArray,
+    admittance: NDArray, reference: NDArray,
     power: NDArray, share: NDArray, least: NDArray, most: NDArray, set_point: NDArray,
     load_bus: NDArray, load_current: NDArray, load_admittance: NDArray,
     magnitudes: NDArray, angles: NDArray, reactive: NDArray, shared: NDArray,
+    by_entry: NDArray, by_bus: NDArray, state: NDArray,
 ) -> None:  # fmt: skip
     size, entries = len(order), admittance.shape[1]
-    rows, columns = np.arange(entries), np.arange(entries)
-    for k in range(size):
-        for link in range(start[k], start[k + 1]):
-            rows[size + 2 * link] = columns[size + 2 * link + 1] = neighbour[link]
-            columns[size + 2 * link] = rows[size + 2 * link + 1] = order[k]
     # A 2 x 2 block of the Jacobian is two complex columns: dS/d(angle) and dS/d(log magnitude).
-    by_angle, by_magnitude, flow = np.empty((3, entries), np.complex128)
-    voltage, current, actual, slope, step, response = np.empty((6, size), np.complex128)
-    state = np.empty(size, np.int64)
+    by_angle, by_magnitude, flow = by_entry[0], by_entry[1], by_entry[2]
+    voltage, current, actual, slope, step, response = (
+        by_bus[0],
+        by_bus[1],
+        by_bus[2],
+        by_bus[3],
+        by_bus[4],
+        by_bus[5],
+    )
     for case in range(len(power)):
         magnitude, angle, own = magnitudes[case], angles[case], admittance[case]
         for bus in range(size):
@@ -91,7 +112,7 @@ def _solve_all(
         shared[case], lacking, before = np.nan, 0.0, 0.0
         for _ in range(MAX_ITERATIONS):
             for bus in range(size):
-                voltage[bus] = magnitude[bus] * complex(np.cos(angle[bus]), np.sin(angle[bus]))
+                voltage[bus] = magnitude[bus] * complex(math.cos(angle[bus]), math.sin(angle[bus]))
                 current[bus] = slope[bus] = 0
             for entry in range(entries):
                 flow[entry] = own[entry] * voltage[columns[entry]]
@@ -99,9 +120,10 @@ def _solve_all(
             for bus in range(size):
                 actual[bus] = voltage[bus] * current[bus].conjugate()
                 step[bus] = power[case, bus] + lacking * share[case, bus] - actual[bus]
-            for load, bus in enumerate(load_bus):
+            for load in range(len(load_bus)):
+                bus = load_bus[load]
                 linear = load_current[case, load] * magnitude[bus]
-                square = load_admittance[case, load] * magnitude[bus] ** 2
+                square = load_admittance[case, load] * magnitude[bus] * magnitude[bus]
                 step[bus] -= linear + square
                 slope[bus] += linear + 2 * square
 
@@ -120,7 +142,7 @@ def _solve_all(
                 elif high > low and state[bus] * (magnitude[bus] - set_point[bus]) > TOLERANCE:
                     state[bus], switched = _HOLDS_VOLTAGE, True
                     step[bus] = complex(step[bus].real, set_point[bus] / magnitude[bus] - 1)
-            if not np.isfinite(lacking):
+            if not math.isfinite(lacking):
                 break
             if mismatch < TOLERANCE and not switched:
                 shared[case] = lacking
@@ -160,13 +182,13 @@ def _solve_all(
             before = mismatch
 
 
-@njit
+@_inner
 def _given(state: int, least: float, most: float, needed: float) -> float:
     """The reactive power that a bus's generators give."""
     return needed if state == _HOLDS_VOLTAGE else most if state == _AT_MOST else least
 
 
-@njit
+@_inner
 def _times(first: complex, second: complex, vector: complex) -> complex:
     """The 2 x 2 block with columns `first` and `second`, times `vector`."""
     return complex(
@@ -175,11 +197,12 @@ def _times(first: complex, second: complex, vector: complex) -> complex:
     )
 
 
-@njit(error_model="numpy")
+@_inner
 def _factorise(order: NDArray, start: NDArray, targets: NDArray, first: NDArray, second: NDArray) -> None:
     """Gaussian elimination on 2 x 2 blocks, in place. It leaves each pivot inverted."""
     size, update = len(order), 0
-    for k, bus in enumerate(order):
+    for k in range(size):
+        bus = order[k]
         a, b = first[bus], second[bus]
         scale = 1 / (a.real * b.imag - a.imag * b.real)
         a, b = complex(scale * b.imag, -scale * a.imag), complex(-scale * b.real, scale * a.real)
@@ -194,13 +217,14 @@ def _factorise(order: NDArray, start: NDArray, targets: NDArray, first: NDArray,
                 update += 1
 
 
-@njit
+@_inner
 def _substitute(
     order: NDArray, start: NDArray, neighbour: NDArray, first: NDArray, second: NDArray, x: NDArray
 ) -> None:
     """Solve with the factors. `x` goes in as the right-hand side."""
     size = len(order)
-    for k, bus in enumerate(order):
+    for k in range(size):
+        bus = order[k]
         x[bus] = _times(first[bus], second[bus], x[bus])
         for link in range(start[k], start[k + 1]):
             x[neighbour[link]] -= _times(first[size + 2 * link], second[size + 2 * link], x[bus])

@@ -128,7 +128,7 @@ class Dispatcher:
         )
         reference = self.generator_bus[online.argmax(1)]
         matrix = self.network.admittance(conditions.lines_out)
-        flow = solve_power_flow(self.network.pattern, matrix, schedule, self.start, reference)
+        flow = solve_power_flow(self.network, matrix, schedule, self.start, reference)
         with np.errstate(all="ignore"):
             demand[:, self.dependent] += (current + admittance * flow.magnitude[:, bus]) * flow.magnitude[
                 :, bus
