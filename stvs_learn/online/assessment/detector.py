@@ -28,8 +28,10 @@ _TOP_SHARE = 0.3
 _MAX_RISE_TIME = 0.0985  # s
 # A filter's ringing, an arc or a far breaker can lift the voltage a little while the fault is still on.
 _SURE_RISE = 0.06  # pu, and...
-_SURE_RISE_SHARE = 0.25  # ...of the depth: in the bundled sweeps, no clearing wins back under 0.36
-_SMALL_RISE_WAIT = 0.3985  # s: a smaller rise is the clearing only if none twice as high comes in this time
+_SURE_RISE_SHARE = 0.25  # ...of the depth: a clearing wins back less only in a collapse
+# A smaller rise is the clearing only if none twice as high comes soon, or while a backup breaker may yet open.
+_SMALL_RISE_WAIT = 0.1485  # s after it
+_BACKUP_CLEARING = 0.4485  # s after the fault began
 
 
 @dataclass
@@ -121,12 +123,12 @@ class Detector:
             depth = np.where((fault.prefault > floor) & ~np.isnan(voltage), fault.prefault - floor, 0)
             rise = np.nansum(depth * (voltage - floor))
             least = max(_MIN_RISE_SHARE, _MIN_RISE / max(depth.max(), MIN_DROP)) * depth @ depth
-            deadline = fault.started_at + MAX_FAULT_DURATION
-            if now > (self._clearing.at + _SMALL_RISE_WAIT if self._clearing else np.inf):
+            lasted = now - fault.started_at
+            if self._clearing and now - self._clearing.at > _SMALL_RISE_WAIT and lasted > _BACKUP_CLEARING:
                 self._end(fault, frame)
             elif rise > least:
                 self._rise = _Rise(history.time[foot], now, depth)
-            elif now > deadline:
+            elif lasted > MAX_FAULT_DURATION:
                 self._end(fault, frame)
         else:
             _, level = self._levels(self._rise, held, frame)
