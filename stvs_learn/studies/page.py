@@ -1,12 +1,9 @@
 """A study's saved results as one self-contained page."""
 
-import base64
-import io
 from pathlib import Path
 
 import pandas as pd
 import xarray as xr
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from stvs_learn.data import paper
@@ -16,7 +13,7 @@ from stvs_learn.report import plots
 from stvs_learn.report.text import describe_rule
 from stvs_learn.report.trade_offs import trade_offs
 from stvs_learn.studies.store import Store
-from stvs_sim.common.files import replacing
+from stvs_sim.common.page import records, write_page
 
 TRANSFER_TITLES = {"unchanged": "Without transfer", "scratch": "From nothing", "adapted": "With transfer"}
 
@@ -29,28 +26,20 @@ def write_report(store: Store, figure_format: str | None = None) -> Path:
     if figure_format:
         for name, figure in figures.items():
             plots.save(figure, store.folder / "figures" / name, figure_format)
-    environment = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"percent": _percent, "duration": _duration, "count": "{:,}".format}
-    page = environment.get_template("report.html.jinja").render(
+    return write_page(
+        store.folder / "report.html",
+        Path(__file__).with_name("report.html.jinja"),
+        figures,
+        {"percent": _percent, "duration": _duration},
         **manifest,
         rule=describe_rule(LabelRule(**manifest["settings"]["rule"])),
-        cases={case: _records(rows) for case, rows in cases.items()},
-        figures={name: _data_uri(figure) for name, figure in figures.items()},
+        cases={case: records(rows) for case, rows in cases.items()},
         ranking=_ranking(cases["base"]) if "base" in cases else None,
         base={key.model: metrics for key, metrics in store.results().items() if key.case == "base"},
         paper_counts=paper.class_counts(manifest["about"]["network"]),
         class_titles=plots.CLASS_TITLES,
         transfer_titles=TRANSFER_TITLES,
     )
-    with replacing(path := store.folder / "report.html") as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
-    return path
 
 
 def _figures(store: Store, cases: dict[str, pd.DataFrame]) -> dict[str, Figure]:
@@ -84,16 +73,6 @@ def _ranking(base: pd.DataFrame) -> dict[str, list[str]]:
         "shared": shared.model.tolist(),
         "paper": shared.sort_values("paper_accuracy", ascending=False).model.tolist(),
     }
-
-
-def _records(rows: pd.DataFrame) -> list[dict]:
-    return rows.astype(object).where(rows.notna(), None).to_dict("records")
-
-
-def _data_uri(figure: Figure) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
 def _percent(share: float | None, digits: int = 2) -> str:

@@ -136,6 +136,15 @@ class Batch:
         return self._present.lost_synchronism & self._valid
 
     @property
+    def deenergised(self) -> NDArray[np.bool_]:
+        """(scenario, bus): whether an event has cut it off, at some time up to now."""
+        return self.advance(self.time)._shown.was_dead[:, self._model.stored_positions]
+
+    @property
+    def prefault_voltage(self) -> NDArray[np.float64]:
+        return self._points.magnitude[:, self._model.stored_positions]
+
+    @property
     def prefault_load(self) -> NDArray[np.float64]:
         """(scenario, load), in MW."""
         return description.sum_by_load(self._model, self._unit_demand)
@@ -168,7 +177,7 @@ class Batch:
             "status": result.status,
             "lost_synchronism": self.lost_synchronism,
             "load_lost": self.load_lost,
-            "deenergised": self._shown.was_dead[:, model.stored_positions],
+            "deenergised": self.deenergised,
             **description.before_the_events(self._sampler, self._scenarios, self._points),
             **signals,
         }

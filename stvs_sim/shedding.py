@@ -1,0 +1,167 @@
+"""The load-shedding task, and a batch of its episodes. The environment and the learnt policy both stand on it."""
+
+from copy import copy
+from os import PathLike
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
+
+from stvs_sim.case import Case, load_case
+from stvs_sim.common.errors import StvsError
+from stvs_sim.common.validation import Settings
+from stvs_sim.dataset import Status
+from stvs_sim.scenarios.events import on_tick
+from stvs_sim.screening.criteria import load_criteria
+from stvs_sim.simulator import Simulator
+from stvs_sim.simulator.batch import Batch
+from stvs_sim.simulator.preparation import prepare_cached
+
+INTERVAL = 0.1  # s between decisions
+_Weight = Annotated[float, Field(ge=0)]
+
+
+class Reward(Settings):
+    """What a step costs. The defaults are RLGC's, for its 39-bus task."""
+
+    voltage: _Weight = 260.0  # for each pu that each bus is below the envelope
+    shed: _Weight = 150.0  # for each 100 MW
+    invalid: _Weight = 3.0  # for each order to a load that is already gone
+    # An episode ends with this cost if synchronism is lost, or a bus is below `recovered` after `deadline`.
+    failure: _Weight = 1000.0
+    recovered: _Weight = 0.95  # pu
+    deadline: _Weight = 4.0  # s after clearing
+
+
+class Task(Settings):
+    loads: tuple[str | int, ...] | None = None  # that may be shed; by default every one
+    buses: tuple[int, ...] | None = None  # that are observed and judged; by default those of the loads
+    envelope: str = "stepped"  # a preset or a criteria file
+    duration: Annotated[float, Field(gt=0, le=300)] | None = (
+        None  # s after clearing; by default the envelope's
+    )
+    delay: Annotated[float, Field(ge=0, le=10)] = 0.1  # s from an order to the breaker
+    noise: Annotated[float, Field(ge=0, le=0.2)] = 0.0  # pu: the PMUs' standard deviation
+    most_share: Annotated[float, Field(gt=0, le=1)] = 1.0  # of a pre-fault load, in one step
+    reward: Reward = Reward()
+
+
+class SheddingGrid:
+    """A case made ready for a task."""
+
+    def __init__(self, case: Case | str | PathLike[str], task: Task) -> None:
+        case = case if isinstance(case, Case) else load_case(case)
+        self.task, self.criteria = task, load_criteria(task.envelope)
+        if not self.criteria.envelope or self.criteria.clock != "clearing":
+            raise StvsError(
+                f"envelope: {self.criteria.name} has no `envelope` whose times count from clearing."
+            )
+        model = prepare_cached(case, True).model_of(case)
+        records, topology = model.study.grid["PQ"], model.topology
+        if task.loads is None:
+            self.positions = [position for position, load in enumerate(records) if load["p0"] > 0]
+        else:
+            names = (f"load {str(name).lower().removeprefix('load ')}" for name in task.loads)
+            self.positions = [topology.find(name, "loads").element - topology.loads.start for name in names]
+        if not self.positions or len(set(self.positions)) < len(self.positions):
+            raise StvsError("loads: name at least one load, and each once.")
+        self.loads = [records[position]["name"] for position in self.positions]
+        self.steps = int(np.ceil((task.duration or self.criteria.duration) / INTERVAL - 1e-6))
+        buses = task.buses or sorted({records[position]["bus"] for position in self.positions})
+        sweep = {"buses": buses, "duration": self.steps * INTERVAL}
+        if "sample_rate" not in case.sweep.model_fields_set:
+            sweep["sample_rate"] = 1 / INTERVAL
+        self.simulator = Simulator(case.with_sweep(**sweep))
+        self.buses = self.simulator.model.stored_buses
+
+    def draw(self, count: int, rng: np.random.Generator) -> "Episodes":
+        """`count` new episodes. Scenarios that cannot start are passed over."""
+        first, tried = int(rng.integers(2**40)), count
+        while tried < 100 * count + 1000:
+            batch = self.simulator.start(self.simulator.sampler.draw(first, tried)).advance(0.0)
+            if len(valid := np.flatnonzero(batch.status == Status.VALID)) >= count:
+                return Episodes(self, batch if tried == count else batch.branch(valid[:count]))
+            tried += 2 * (count - len(valid)) + tried // 10
+        raise StvsError("Too few of the case's scenarios can be simulated: sweep it to see their statuses.")
+
+    def start(self, table: Any) -> "Episodes":
+        """The episodes of a table of scenarios, as `Simulator.start` takes it."""
+        return Episodes(self, self.simulator.start(table).advance(0.0))
+
+
+class Episodes:
+    """They begin when the first fault is cleared, and go in step. One that is `over` ignores orders."""
+
+    def __init__(self, grid: SheddingGrid, batch: Batch) -> None:
+        self.grid, self.batch, self.taken = grid, batch, 0
+        self.demand = batch.prefault_load[:, grid.positions]  # MW
+        self.prefault = batch.prefault_voltage
+        self.ordered = np.zeros(self.demand.shape)  # the share of each load, so far
+        self.failed = np.zeros(len(batch), dtype=bool)
+
+    @property
+    def unsolved(self) -> NDArray[np.bool_]:
+        """The simulation has failed, which says nothing about the orders."""
+        return (self.batch.status != Status.VALID) & ~self.failed
+
+    @property
+    def over(self) -> NDArray[np.bool_]:
+        return self.failed | self.unsolved
+
+    def branch(self, rows: NDArray[np.int64]) -> Self:
+        other = copy(self)
+        other.batch = self.batch.branch(rows)
+        for name in ("demand", "prefault", "ordered", "failed"):
+            setattr(other, name, getattr(self, name)[rows])
+        return other
+
+    def measured(self, rng: np.random.Generator) -> NDArray[np.float64]:
+        """(episode, bus): what the PMUs read now, in pu. A run that has ended reads 0."""
+        voltage = self.batch.voltage
+        noise = rng.normal(0, self.grid.task.noise, voltage.shape) if self.grid.task.noise else 0
+        return np.nan_to_num(np.clip(voltage + noise, 0, 2))
+
+    def step(self, shares: ArrayLike) -> NDArray[np.float64]:
+        """Order `shares` (episode, load) of the pre-fault loads shed, go on for INTERVAL, and give the rewards."""
+        task, batch, costs = self.grid.task, self.batch, self.grid.task.reward
+        shares, live = self._checked(shares), ~self.over
+        given = np.minimum(shares, 1 - self.ordered) * live[:, None]
+        invalid = ((shares > 0) & (self.ordered > 1 - 1e-9)).sum(axis=1)
+        self.ordered = self.ordered + given
+        if given.any() and (at := float(on_tick(batch.time + task.delay))) < batch.samples[-1]:
+            every_load = np.zeros((len(given), len(batch.loads)))
+            every_load[:, self.grid.positions] = given
+            batch.shed(every_load, at)
+        self.taken += 1
+        batch.advance(time := self.taken * INTERVAL)
+
+        voltage = np.where(batch.deenergised, np.nan, batch.voltage)
+        scale = self.prefault if self.grid.criteria.relative_to == "prefault" else 1.0
+        shortfall = np.fmax(self.grid.criteria.floor(time) * scale - voltage, 0).sum(axis=1)
+        late = (time > costs.deadline + 1e-9) & (voltage < costs.recovered).any(axis=1)
+        failing = live & (late | batch.lost_synchronism)
+        self.failed = self.failed | failing
+        cost = (
+            costs.voltage * shortfall
+            + costs.shed * (given * self.demand).sum(axis=1) / 100
+            + costs.invalid * invalid
+        )
+        return -np.where(failing, costs.failure, cost * live)
+
+    def _checked(self, shares: ArrayLike) -> NDArray[np.float64]:
+        if self.taken == self.grid.steps:
+            raise StvsError("The episode has ended. Reset it before the next step.")
+        shares, most = np.asarray(shares, dtype=float), self.grid.task.most_share
+        if shares.shape != self.ordered.shape:
+            raise StvsError(
+                f"An action has a share for each of the {len(self.grid.loads)} loads: {self.grid.loads}."
+            )
+        for episode, load in np.argwhere(
+            ~((shares >= 0) & (shares <= most + 1e-6))
+        ):  # float32 rounds the limit
+            raise StvsError(
+                f"The action for load {self.grid.loads[load]} is {shares[episode, load]:g}, "
+                f"and must be a share from 0 to {most:g}."
+            )
+        return shares
