@@ -106,6 +106,7 @@ class Solver:
         before, time = solver.method.checkpoint_state(solver), float(dae.t)
         solver.h, solver.busted, solver.chatter = step, False, False
         solver.config.linesearch = int(careful)  # it doubles the cost of an easy step
+        solver.config.max_iter = 60 if step == INSTANT else 15  # a switching cannot be tried in halves
         for model in self.system.exist.tds.values():
             # Right at a threshold, Newton's method would flip a mode back and forth for ever.
             for mode in (model.discrete[name] for name in getattr(model, "modes", ())):
