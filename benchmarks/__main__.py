@@ -10,7 +10,9 @@ import typer
 
 from stvs_sim.common.cli import run
 
-Area = StrEnum("Area", ["simulation", "grids", "agreement", "learning", "paper", "adaptive", "online"])
+Area = StrEnum(
+    "Area", ["simulation", "grids", "loads", "agreement", "learning", "paper", "adaptive", "online"]
+)
 
 
 def main(

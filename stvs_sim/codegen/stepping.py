@@ -41,7 +41,7 @@ def half_step(
 
     implicit: dict[Node, Value] = {}
     for group in dict.fromkeys(state.stiff_with or (state.node,) for state in states):
-        if len(group) > 1 or group[0] in stiff:
+        if by_node[group[0]].stiff_with or group[0] in stiff:
             matrix = [[(row is x) - half * derivative(by_node[row].rate, x) for x in group] for row in group]
             implicit |= zip(group, _solve(matrix, [drive[node] for node in group]), strict=True)
 

@@ -110,7 +110,7 @@ def test_a_governor_that_only_andes_has_runs_on_our_machine(run, limiters_hit):
                 "motors": {kind: {"share": 0} for kind in ("compressor", "pump", "fan")},
                 "air_conditioner": {"share": 1, "thermal_constant": 1.0, "restart_voltage": 0.6},
             },
-            {"closed_x_limit", "a_left_x_limit", "stalled_b_timer_limit"},
+            {"stalled_b_timer_limit"},
         ),
     ],
     ids=["InductionMotor", "AirConditioner"],

@@ -86,7 +86,10 @@ class Component:
 
     def hold(self, name: str, least: str | None, most: str) -> str:
         """A share that starts at 1, and moves only when one of the two signals pushes it."""
-        return self.state(name, "0", 1, least, most)
+        last = self.own(f"{name}_last")
+        cases = [(most, f"{last} > {most}")] + ([(least, f"{last} < {least}")] if least else [])
+        self.model.stiff_groups.append((self.state(last, f"({name} - {last}) / {PROMPT}", 1),))
+        return self.signal(name, first_of(*cases, otherwise=last))
 
     def equals(self, name: str, value: str, number: int) -> str:
         return self.constant(name, where(f"abs({value} - {number}) < 1e-9", 1, 0))

@@ -100,9 +100,7 @@ class Compressors(Component):
         felt = self.lag("$felt", voltage, "$voltage_lag", self._starting_voltage)
         most = self.ramp("$most", felt, "$contactors_open_0", "$contactors_open_1")
         least = self.ramp("$least", felt, "$contactors_close_0", "$contactors_close_1")
-        # Strictly below `most`, since ANDES puts a state that meets both of its limits at their sum.
-        least = self.signal("$under", f"(1 - 1e-9) * {where(f'{least} < {most}', least, most)}")
-        return self.hold("$closed", least, most)
+        return self.hold("$closed", self.signal("$under", where(f"{least} < {most}", least, most)), most)
 
     def _relays(self, voltage: str) -> str:
         first, second = (
