@@ -127,8 +127,12 @@ def _keep_main_island(equipment: Equipment, consent: Consent) -> None:
 
 
 def _check_reactive_limits(equipment: Equipment, consent: Consent) -> None:
+    # No grid works without reactive power, so where every limit is 0 they only fill the columns.
+    unstated = not any(generator.qmin or generator.qmax for generator in equipment.generators)
     for generator in equipment.generators:
-        if consent.ignores("reactive limits"):
+        if unstated:
+            generator.qmin, generator.qmax = -math.inf, math.inf
+        elif consent.ignores("reactive limits"):
             consent.drop("reactive limits", f"bus {generator.bus}")
             generator.qmin, generator.qmax = -math.inf, math.inf
         elif generator.qmin > generator.qmax:

@@ -99,6 +99,12 @@ def test_the_slack_has_its_limits_if_the_grids_own_data_keep_them(files, limits,
     assert holds or points.power[1, 0].imag == approx(0.35)
 
 
+@pytest.mark.parametrize(("slack_limits", "regulates"), [("0,0", True), ("99,-99", False)])
+def test_limits_of_zero_are_meant_unless_every_unit_has_them(files, slack_limits, regulates):
+    _, points = solve(files.spec(files.raw(generator=f"1,'1',50,0,{slack_limits},1\n2,'1',50,0,0,0,1.03")))
+    assert (points.magnitude[0, 1] == approx(1.03), abs(points.power[0, 1].imag) > 1e-6) == (regulates,) * 2
+
+
 def test_limits_that_leave_no_solution_are_named_and_can_be_ignored(files):
     raw = files.raw(generator="1,'1',50,0,99,-99,1.02\n2,'1',50,0,-800,-900,1.01")
     with pytest.raises(StvsError, match=r'ignore = \["reactive limits"'):
