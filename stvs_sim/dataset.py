@@ -131,20 +131,32 @@ def stored_attrs(name: str) -> dict[str, Any]:
     return VARIABLES[name].attrs | _PACKING_ATTRS.get(name, {})
 
 
+def in_per_unit(steps: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Stored voltages as float32, with NaN for those that are missing."""
+    voltage = np.multiply(steps, np.float32(VOLTAGE_RESOLUTION), out=out)
+    np.copyto(voltage, np.nan, where=steps == MISSING_VOLTAGE)
+    return voltage
+
+
 def assemble(arrays: Mapping[str, Any], coords: Mapping[str, Any], attrs: Mapping[str, Any]) -> xr.Dataset:
-    """The dataset that `arrays` make, given in their stored types: `voltage` in steps of 1e-4 pu."""
+    """The dataset that `arrays` make, given in their stored types. `voltage` may also be float32, in pu."""
     import xarray as xr
 
     variables: dict[str, Any] = {
         name: (VARIABLES[name].dims, np.asarray(values, VARIABLES[name].dtype), stored_attrs(name))
         for name, values in arrays.items()
+        if name != "voltage"
     }
     labels: dict[str, Any] = {
         name: (COORDINATES[name].dims, np.asarray(values, COORDINATES[name].dtype), COORDINATES[name].attrs)
         for name, values in coords.items()
     }
     stored = xr.Dataset(variables, labels, {"format_version": FORMAT_VERSION, **attrs})
-    return xr.decode_cf(stored, decode_timedelta=False).load()
+    field, voltage = VARIABLES["voltage"], np.asarray(arrays["voltage"])
+    packing = _PACKING_ATTRS["voltage"] | {"dtype": np.dtype(field.dtype)}
+    voltage = voltage if voltage.dtype == np.float32 else in_per_unit(voltage.astype(field.dtype, copy=False))
+    others = xr.decode_cf(stored, decode_timedelta=False).load()
+    return others.assign(voltage=xr.Variable(field.dims, voltage, field.attrs, packing))
 
 
 def open_dataset(path: str | PathLike[str]) -> xr.Dataset:

@@ -14,7 +14,7 @@ from stvs_sim.case import Case
 from stvs_sim.case.values import Range
 from stvs_sim.common.errors import StvsError, suggest
 from stvs_sim.common.files import replacing
-from stvs_sim.dataset import MISSING_VOLTAGE, VOLTAGE_RESOLUTION
+from stvs_sim.dataset import in_per_unit
 from stvs_sim.scenarios.events import first_faults, with_fault_duration
 from stvs_sim.scenarios.table import Scenarios
 from stvs_sim.screening.criteria import Criteria
@@ -158,7 +158,6 @@ def _judged(
 ) -> dict[str, NDArray]:
     """A worker sends back the outcomes, and not the trajectories."""
     runs = run(first, count, crashed)
-    steps = runs["voltage"]
-    runs["voltage"] = np.where(steps == MISSING_VOLTAGE, np.nan, steps * np.float32(VOLTAGE_RESOLUTION))
+    runs["voltage"] = in_per_unit(runs["voltage"])
     found = verdicts(criteria, runs, times, spans[first : first + count])
     return {"outcome": np.array([UNSOLVED if each.passes is None else int(each.passes) for each in found])}

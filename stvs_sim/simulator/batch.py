@@ -170,7 +170,7 @@ class Batch:
         voltage = result.voltage
         if not self._valid.all():  # a failed run leaves nothing that could be taken for physics
             valid = self._valid[:, None, None]
-            voltage = np.where(valid, voltage, MISSING_VOLTAGE)
+            voltage = np.where(valid, voltage, np.int16(MISSING_VOLTAGE))
             signals = {name: np.where(valid, values, np.nan) for name, values in signals.items()}
         return {
             "voltage": voltage,

@@ -19,7 +19,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from stvs_sim.common.errors import StvsError
 from stvs_sim.common.files import replacing
-from stvs_sim.dataset import CHUNK_SCENARIOS, VARIABLES, assemble
+from stvs_sim.dataset import CHUNK_SCENARIOS, VARIABLES, assemble, in_per_unit
 from stvs_sim.sweeps import batch_file, storage
 from stvs_sim.sweeps.workers import Finish, Run, Span, run_batches
 
@@ -59,16 +59,21 @@ def collect(sweep: Sweep, jobs: int | None = None) -> xr.Dataset:
     total = sweep.total
     if total * sweep.values_per_run > MAX_VALUES_IN_MEMORY:
         raise StvsError(
-            f"{total:,} runs would take about {total * sweep.values_per_run * 6 / 1e9:.0f} GB of memory. "
+            f"{total:,} runs would take about {total * sweep.values_per_run * 4 / 1e9:.0f} GB of memory. "
             "Write them to a file with `python -m stvs_sim.sweep`."
         )
     arrays: dict[str, Any] = {}
     for (first, count), part in run_with_progress(sweep, sweep.batches(least=1), dict, jobs, None):
         for name, values in part.items():
             if name not in arrays:
-                kind = object if VARIABLES[name].dtype is str else VARIABLES[name].dtype
+                kind = {"voltage": np.float32}.get(
+                    name, object if VARIABLES[name].dtype is str else VARIABLES[name].dtype
+                )
                 arrays[name] = np.empty((total, *values.shape[1:]), kind)
-            arrays[name][first : first + count] = values
+            if name == "voltage":
+                in_per_unit(values, arrays[name][first : first + count])
+            else:
+                arrays[name][first : first + count] = values
     return assemble(arrays, sweep.coords, sweep.attrs)
 
 
@@ -89,19 +94,25 @@ def write_sweep(
         sweep = prepare()
         batches, total = sweep.batches(), sweep.total
         folder = _open_parts(path, sweep.attrs | {"batch": batches[0][1]})
-        files = {batch: folder / f"{batch[0]}.npz" for batch in batches}
+        files = {batch: folder / f"{batch[0]}{batch_file.SUFFIX}" for batch in batches}
         waiting = [batch for batch in batches if not batch_file.is_whole(files[batch])]
         if len(waiting) < len(batches):
             logger.info(
                 "Resuming: %d of %d batches are already done.", len(batches) - len(waiting), len(batches)
             )
 
-        def finished() -> Iterator[tuple[int, Path]]:
-            yield from ((batch[0], files[batch]) for batch in sorted(set(batches) - set(waiting)))
-            pack = partial(batch_file.pack, total=total)
-            for batch, packed in run_with_progress(sweep, waiting, pack, jobs, scheduler):
-                files[batch].write_bytes(packed)  # one cut short fails its checksums, and is run again
-                yield batch[0], files[batch]
+        def finished() -> Iterator[tuple[int, bytes]]:
+            yield from (
+                (batch[0], files[batch].read_bytes()) for batch in sorted(set(batches) - set(waiting))
+            )
+            pack, to_come = partial(batch_file.pack, total=total), sum(count for _, count in waiting)
+            for number, (batch, packed) in enumerate(
+                run_with_progress(sweep, waiting, pack, jobs, scheduler)
+            ):
+                if number == 0:  # each run is on the disk twice: in its batch, and in the dataset
+                    _check_disk(folder, 2 * to_come * len(packed) / batch[1])
+                files[batch].write_bytes(packed)  # one cut short fails its checksum, and is run again
+                yield batch[0], packed
 
         try:
             storage.write_dataset(path, folder, finished(), sweep.coords, sweep.attrs)
@@ -111,6 +122,14 @@ def write_sweep(
             )
             raise
         shutil.rmtree(folder)
+
+
+def _check_disk(folder: Path, needed: float) -> None:
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise StvsError(
+            f"The sweep needs about {needed / 1e9:,.2f} GB more on the disk of {folder.parent}, which has "
+            f"{free / 1e9:,.2f} GB free. Make room, choose another --out, or store fewer runs, buses or samples."
+        )
 
 
 def run_with_progress(
@@ -149,7 +168,7 @@ def _open_parts(path: Path, settings: dict[str, Any]) -> Path:
     folder = path.with_name(f"{path.name}.parts")
     manifest = folder / "sweep.json"
     settings = _flatten(settings)
-    if any(folder.glob("*.npz")):
+    if any(file.suffix in (batch_file.SUFFIX, ".npz") for file in folder.glob("*")):
         try:
             earlier = json.loads(manifest.read_text(encoding="utf-8"))
         except (OSError, ValueError):

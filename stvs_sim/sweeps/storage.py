@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from stvs_sim.common.files import replacing
 from stvs_sim.dataset import CHUNK_SCENARIOS, COORDINATES, FORMAT_VERSION, VARIABLES, stored_attrs
+from stvs_sim.sweeps.batch_file import unpack
 
 _TABLE_CHUNK = 1024  # scenarios
 _MARGIN, _BYTES_BESIDE_A_RUN = 8_000_000, 100  # bytes: what HDF5 has yet to write, and its own records
@@ -23,19 +24,18 @@ _MARGIN, _BYTES_BESIDE_A_RUN = 8_000_000, 100  # bytes: what HDF5 has yet to wri
 def write_dataset(
     path: Path,
     folder: Path,
-    batches: Iterator[tuple[int, Path]],
+    batches: Iterator[tuple[int, bytes]],
     coords: Mapping[str, Any],
     attrs: Mapping[str, Any],
 ) -> None:
     """Build the dataset in `folder` as the batches come, and put it in place in one step.
 
-    `batches` gives the first scenario and the file of each.
+    `batches` gives the first scenario and the bytes of each.
     """
     for stale in folder.glob("*.tmp"):
         stale.unlink()
     earliest = next(batches)
-    with np.load(earliest[1]) as members:
-        names = dict.fromkeys(member.partition("/")[0] for member in members)
+    names = dict.fromkeys(member.partition("/")[0] for member, _ in unpack(earliest[1]))
     with replacing(path, folder) as scratch:
         size = _MARGIN + _BYTES_BESIDE_A_RUN * len(coords["scenario"])
         _check_room(folder, size, size)
@@ -43,8 +43,8 @@ def write_dataset(
         with h5py.File(scratch, "r+") as file:
             variables = {name: file[name] for name in names}
             for first, batch in chain([earliest], batches):
-                size += batch.stat().st_size
-                _check_room(folder, size, _MARGIN + batch.stat().st_size)
+                size += len(batch)
+                _check_room(folder, size, _MARGIN + len(batch))
                 _copy(batch, first, variables)
 
 
@@ -84,16 +84,16 @@ def _create(path: Path, names: Iterable[str], coords: Mapping[str, Any], attrs: 
                 field.dims,
                 fill_value=attributes.pop("_FillValue", None),
                 chunksizes=chunk,
-                compression=None if field.dtype is str else "zlib",
+                # Text cannot be compressed, and drawn numbers gain nothing by it.
+                compression="zlib" if "time" in field.dims or np.dtype(field.dtype).kind in "bi" else None,
                 complevel=1,
             ).setncatts(attributes | ({"dtype": "bool"} if field.dtype is np.bool_ else {}))
 
 
-def _copy(batch: Path, first: int, variables: Mapping[str, h5py.Dataset]) -> None:
-    with np.load(batch) as members:
-        for member, values in members.items():
-            name, _, chunk = member.partition("/")
-            if chunk:
-                variables[name].id.write_direct_chunk((first + int(chunk) * CHUNK_SCENARIOS, 0, 0), values)
-            elif values.size:
-                variables[name][first : first + len(values)] = values.astype(variables[name].dtype)
+def _copy(batch: bytes, first: int, variables: Mapping[str, h5py.Dataset]) -> None:
+    for member, values in unpack(batch):
+        name, _, chunk = member.partition("/")
+        if chunk:
+            variables[name].id.write_direct_chunk((first + int(chunk) * CHUNK_SCENARIOS, 0, 0), values)
+        elif values.size:
+            variables[name][first : first + len(values)] = values.astype(variables[name].dtype)

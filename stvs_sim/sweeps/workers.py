@@ -139,6 +139,8 @@ def _on_cluster(run: Run, batches: list[Span], finish: Finish, address: str) -> 
         raise StvsError(f"--scheduler {address}: no Dask scheduler answers there ({error}).") from error
 
     with client:
+        if not client.nthreads():
+            logger.warning("The scheduler at %s has no worker yet. Waiting for one to join.", address)
         # Computed and not scattered, so that the scheduler can make it again if its worker dies.
         pickled = client.submit(bytes, dumps(run))
 

@@ -229,15 +229,24 @@ class Tape:
         self._steps = [
             (node.op, [position[arg] for arg in node.args], node.name, node.value) for node in position
         ]
+        # By step: the values that it is the last to use. Dropping those keeps the work in the cache.
+        last_use = {arg: index for index, step in enumerate(self._steps) for arg in step[1]}
+        kept = set(self._outputs)
+        self._spent = [
+            [arg for arg in step[1] if last_use[arg] == index and arg not in kept]
+            for index, step in enumerate(self._steps)
+        ]
 
     def __call__(self, inputs: Mapping[str, Any], plants: Any = slice(None)) -> list[Any]:
         """`inputs` are those of all plants, or of the positions `plants`."""
         values: list[Any] = []
         with np.errstate(all="ignore"):
-            for op, args, name, value in self._steps:
+            for (op, args, name, value), spent in zip(self._steps, self._spent, strict=True):
                 if args:
                     value = OPERATIONS[op](*[values[arg] for arg in args])
                 elif op == "parameter" and len(value) > 1:
                     value = value[plants]
                 values.append(inputs[name] if op == "symbol" else value)
+                for arg in spent:
+                    values[arg] = None
         return [values[output] for output in self._outputs]

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -52,7 +53,7 @@ def finish(arguments, **options):
 
 
 def wait_for_batches(out, process):
-    while len(list(out.parent.glob(f"{out.name}.parts/*.npz"))) < 2:
+    while len(list(out.parent.glob(f"{out.name}.parts/*.batch"))) < 2:
         assert process.poll() is None
         time.sleep(0.01)
 
@@ -113,7 +114,7 @@ def test_a_stopped_sweep_resumes_and_equals_an_unbroken_one(tmp_path, unbroken, 
 
     with pytest.raises(StvsError, match=r"unfinished sweep that differs in load\.level"):
         write(small_case(LONG_SWEEP, "load.level=1"), out)
-    torn = next(tmp_path.glob("*.parts/*.npz"))
+    torn = next(tmp_path.glob("*.parts/*.batch"))
     torn.write_bytes(torn.read_bytes()[:1000])
     assert "Resuming" in finish(command(out, LONG_SWEEP, "--jobs", "1")).stderr
     xr.testing.assert_identical(xr.load_dataset(out), unbroken)
@@ -129,6 +130,23 @@ def test_a_full_disk_loses_no_batch(tmp_path):
     assert not out.exists()
     assert "Resuming" in finish(command(out, 8000)).stderr
     assert xr.load_dataset(out).voltage.notnull().all()
+
+
+def test_a_sweep_that_will_not_fit_its_disk_is_refused_after_one_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=100_000_000))
+    with pytest.raises(StvsError, match=r"needs about [\d.]+ GB more .* has 0.10 GB free"):
+        write(small_case(20_000_000), tmp_path / "runs.nc", jobs=1)
+    assert not list(tmp_path.glob("*.parts/*.batch"))
+
+
+def test_a_scheduler_with_no_worker_says_so(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        arguments = command(tmp_path / "runs.nc", 5, "--scheduler", cluster.scheduler_address)
+        with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as sweep:
+            said = any("has no worker yet" in line for line in sweep.stderr)
+            sweep.kill()
+    assert said
 
 
 def test_two_sweeps_cannot_write_one_file(tmp_path):

@@ -71,8 +71,8 @@ class Columns:
         )
 
     def at_start(self, points: OperatingPoints, lines_out: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """(row, scenario)"""
-        network, columns = self.model.network, np.zeros((self.size, len(lines_out)))
+        """(scenario, row)"""
+        network, columns = self.model.network, np.zeros((len(lines_out), self.size)).T
 
         def fill(first: int, count: int, width: int, values: list[Any]) -> None:
             for row, value in enumerate(values):
@@ -85,7 +85,7 @@ class Columns:
         columns[self.connected : self.past] = points.online.T
         for (family, program), first in zip(self.members, self.plants, strict=True):
             fill(first, len(family.ports), program.row_count, program.starting_rows(family.inputs(points)))
-        return columns
+        return columns.T
 
     def _outputs(self, name: str) -> tuple[Indices, Indices]:
         """The units that have an output, in order, and its row in each."""

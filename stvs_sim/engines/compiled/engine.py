@@ -89,7 +89,7 @@ class CompiledRuns:
     steps: int = 0  # that the lanes have taken together
 
     def take(self, rows: NDArray) -> Self:
-        columns, result = self.columns.take(rows, axis=1), self.result.take(rows)
+        columns, result = self.columns[rows], self.result.take(rows)
         return replace(
             self, columns=columns, clocks=self.clocks[rows], signals=self.signals[rows], result=result
         )
@@ -134,7 +134,7 @@ class CompiledRuns:
         lanes["run"] = -1
         tables = map(_table, (FLAG_ROWS, 2 * entries, 2 * buses, 2 * buses, 2 * buses))
         curve = np.empty((3, len(system.recorded)))
-        return Lanes._make([_table(len(self.columns)), np.zeros(LANES, CLOCK), lanes, *tables, curve])
+        return Lanes._make([_table(self.columns.shape[1]), np.zeros(LANES, CLOCK), lanes, *tables, curve])
 
 
 def _table(rows: int) -> NDArray[np.float64]:

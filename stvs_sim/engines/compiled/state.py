@@ -81,7 +81,7 @@ class Accuracy(NamedTuple):
 class Batch(NamedTuple):
     """The runs, and what is to happen to them."""
 
-    columns: Matrix  # (row, run): the state to resume from
+    columns: Matrix  # (run, row): the state to resume from
     clocks: Clocks
     first_switching: Indices  # by run, and one more
     switching_times: Floats

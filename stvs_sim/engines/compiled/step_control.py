@@ -77,7 +77,7 @@ def judge_step(system: System, accuracy: Accuracy, work: Lanes, lane: int) -> No
 @helper
 def take_up(batch: Batch, work: Lanes, lane: int, run: int) -> None:
     for row in range(len(work.table)):
-        work.table[row, lane] = batch.columns[row, run]
+        work.table[row, lane] = batch.columns[run, row]
     work.clocks[lane] = batch.clocks[run]
     work.lanes[lane].run, work.lanes[lane].switching, work.lanes[lane].kept = (
         run,
@@ -128,7 +128,7 @@ def _keep(batch: Batch, work: Lanes, lane: int) -> None:
     batch.clocks[run] = work.clocks[lane]
     if not work.clocks[lane].ended and batch.until < batch.samples[-1]:
         for row in range(len(work.table)):
-            batch.columns[row, run] = work.table[row, lane]
+            batch.columns[run, row] = work.table[row, lane]
 
 
 @helper
