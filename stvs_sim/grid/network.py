@@ -112,17 +112,20 @@ def _eliminate(size: int, ends: Indices) -> tuple[Pattern, dict[tuple[int, int],
         linked[b].add(a)
     entry = {(bus, bus): bus for bus in range(size)}
     later: dict[int, list[int]] = {}
-    queue = sorted((len(others), bus) for bus, others in linked.items())
+    # Among equals, take first the bus that waits on the shortest chain of others, so that the processor overlaps them.
+    depth = dict.fromkeys(linked, 0)
+    queue = sorted((len(others), 0, bus) for bus, others in linked.items())
     while queue:
-        degree, bus = heapq.heappop(queue)
-        if bus in later or degree != len(linked[bus]):
+        degree, level, bus = heapq.heappop(queue)
+        if bus in later or (degree, level) != (len(linked[bus]), depth[bus]):
             continue
         later[bus] = sorted(linked[bus] - {bus})
         for other in later[bus]:
             entry[other, bus] = len(entry)
             entry[bus, other] = len(entry)
             linked[other] = (linked[other] | linked[bus]) - {bus, other}
-            heapq.heappush(queue, (len(linked[other]), other))
+            depth[other] = max(depth[other], level + 1)
+            heapq.heappush(queue, (len(linked[other]), depth[other], other))
     columns = (
         list(later),
         np.cumsum([0, *map(len, later.values())]),
