@@ -37,7 +37,7 @@ LOADS = {
     **{f"light {name}": (motor(name, 0.5), values[1] / 0.75) for name, values in MOTORS.items()},
     "stalling": (constants(**BARE | NO_CONTACTORS | {"FmD": 1}), RATIO),
     "running": (constants(**BARE | NO_CONTACTORS | {"FmD": 1, "Vstall": 0}), RATIO),
-    "contactors": (constants(**BARE | {"FmD": 1, "Vstall": 0, "Tth": 1e6}), RATIO),
+    "contactors": (constants(**BARE | {"FmD": 1, "Vstall": 0, "Tth": 1e6, "UVtr2": 1.1}), RATIO),
     "electronic": (constants(**BARE | {"Fel": 1, "PFel": 0.98}), RATIO),
     "protected": (constants("R", **BARE | {"FmB": 1}), 0.6486 / 0.75),
 }

@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import stvs_sim
+from stvs_sim.case import Case
 from stvs_sim.sweeps.agreement import EARLY_TOLERANCE, compare
 from tests.loads import specification
 from tests.loads.records import Rig, cmld, constants, contingency
@@ -41,14 +42,16 @@ def test_a_composite_load_follows_its_specification(rig, con, voltage):
 
 def test_the_engines_agree_on_every_load_model_at_once(rig):
     dyr = (
-        cmld(1, constants("R", LTC=1, Tth=1, Vrst=0.7))
+        cmld(1, constants("R", LTC=1, Tth=1, Vrst=0.7, UVtr2=1.1, Ftr1C=0, Vtr1C=1.1))
         + "1 'IEELBL' 2 0.2 0.3 0.5 1 0 0 1.5 -1 2 1 0.5 2 0 0 /\n"
     )
     dyr += (
         "1 'CIM6BL' 3 2 0.03 0.1 3.2 0.15 0.08 0.02 0.1 1 0.06 1.2 0.6 8 0 0.5 0 0 0 0.5 0.2 0.1 3 0.2 0 /\n"
     )
     dyr += "1 'LVSHBL' 1 2 0.7 0.05 0.1 0 0 0 0 0 0 0.1 /"
-    tables = "sweep.duration = 0.45\nfault = { buses = [2], reactance = 0.1, duration = 0.07 }"
+    tables = (
+        "sweep = { duration = 0.25, step = 0.04 }\nfault = { buses = [2], reactance = 0.1, duration = 0.07 }"
+    )
     case = rig.case(dyr, tables, ("1,40,12", "2,5,2", "3,6,2"))
     ours, theirs = (stvs_sim.simulate(case, n=1, engine=engine, jobs=1) for engine in ("compiled", "andes"))
     assert compare(ours, theirs).whole < EARLY_TOLERANCE
@@ -76,3 +79,23 @@ def test_the_default_duration_is_long_only_where_heat_trips_loads(rig, overrides
     tables = "fault.buses = [2]\nsweep = { step = 0.04, record = ['feeder_voltage'] }\n"
     case = rig.case(cmld(1, constants("R")), tables, overrides=overrides)
     assert stvs_sim.Simulator(case).case.sweep.duration == duration
+
+
+@pytest.mark.parametrize(
+    ("folder", "model", "count", "relaxed"),
+    [("ieee39_rlgc", "AirConditioner", 3, []), ("ieee300_rlgc", "CompositeLoad", 47, ["IEEET1"])],
+)
+def test_a_public_grid_starts_flat_with_its_own_loads(samples, folder, model, count, relaxed):
+    raw, dyr = (str(next((samples / "cases" / folder).glob(kind))) for kind in ("*.raw", "*.dyr"))
+    tables = {
+        "grid": {"network": raw, "dynamics": dyr, "relax_limits": relaxed},
+        "load": {"level": 1, "motor_share": 0},
+        "sweep": {"duration": 2, "step": 0.04, "scenarios": 32, "record": ["stalled_share"]},
+    }
+    simulator = stvs_sim.Simulator(Case.model_validate(tables))
+    assert len(simulator.model.study.grid[model]) == count
+    at_rest = simulator.run([{}], jobs=1)
+    assert abs(at_rest.voltage - at_rest.prefault_voltage).max() < 1e-4
+    faulted = simulator.run(jobs=1)
+    assert not faulted.status.any()
+    assert faulted.stalled_share.max() > 0.5

@@ -102,15 +102,27 @@ class Component:
             f"({zero} + {base} * ({one} + {base} * {two}) + {other} * exp({exponent} * log({at_least(base, 1e-9)})))"
         )
 
-    def relay(self, name: str, voltage: str, level: str, delay: str, breaker: Expression = 0) -> str:
-        """Goes from 0 to 1 for good, `breaker` s after `voltage` has been below `level` for `delay` s."""
+    def relay(
+        self, name: str, voltage: str, level: str, delay: str, breaker: Expression = 0, share: str = "1"
+    ) -> str:
+        """Goes from 0 to `share` for good, `breaker` s after `voltage` has been below `level` for `delay` s."""
         timer = f"{name}_timer"
-        rate = first_of((1, f"{timer} > {delay}"), otherwise=self._timing(timer, voltage, level, delay))
+        rate = first_of(
+            (1, f"{timer} > {delay}"), otherwise=self._timing(timer, voltage, level, delay, share)
+        )
         self.state(timer, rate, 0, lower=0)
-        return self.ramp(name, timer, f"{delay} + {breaker}", f"{delay} + {breaker} + {SWITCHING_TIME}")
+        acted = self.ramp(name, timer, f"{delay} + {breaker}", f"{delay} + {breaker} + {SWITCHING_TIME}")
+        return self.own(f"({share} * {acted})")
 
     def resetting_relay(
-        self, name: str, voltage: str, level: str, delay: str, reset_level: str, reset_delay: str
+        self,
+        name: str,
+        voltage: str,
+        level: str,
+        delay: str,
+        reset_level: str,
+        reset_delay: str,
+        share: str = "1",
     ) -> str:
         """A `relay` that goes back to 0 once `voltage` has been above `reset_level` for `reset_delay` s.
 
@@ -129,14 +141,16 @@ class Component:
         back = where(f"{timer} > {acted} - 1e-9", waiting, where(f"{voltage} > {turning}", -1, 1))
         rate = first_of(
             (f"1 - {resets} + {resets} * {back}", f"{timer} > {delay}"),
-            otherwise=self._timing(timer, voltage, level, delay),
+            otherwise=self._timing(timer, voltage, level, delay, share),
         )
         self.state(timer, rate, 0, lower=0, upper=rest)
-        return self.ramp(name, timer, delay, acted)
+        return self.own(f"({share} * {self.ramp(name, timer, delay, acted)})")
 
-    @staticmethod
-    def _timing(timer: str, voltage: str, level: str, delay: str) -> str:
+    def _timing(self, timer: str, voltage: str, level: str, delay: str, share: str) -> str:
         """The rate of a timer that runs while the voltage is low, and is soon back at 0 when it is not."""
+        # Data turn a relay off by its delay or its share, and may leave its level above the starting voltage.
+        armed = first_of((0, f"{delay} >= {NEVER}"), (0, f"{share} <= 0"), otherwise=level)
+        level = self.constant(f"{timer}_level", armed)
         return first_of(
             (1, f"{voltage} < {level}"), (f"-1 - {delay} / {PROMPT}", f"{timer} > 0"), otherwise=0
         )

@@ -184,6 +184,6 @@ class CompositeLoad(NortonLoad):
         for number in range(2):
             keys = ("voltage", "delay", "reconnect_voltage", "reconnect_delay", "share")
             motor.parameters(" ".join(f"trips_{number}_{key}" for key in keys))
-            *settings, share = (f"$trips_{number}_{key}" for key in keys)
-            lost.append(f"{share} * {motor.resetting_relay(f'$trips_{number}', 'terminal', *settings)}")
+            settings = [f"$trips_{number}_{key}" for key in keys]
+            lost.append(motor.resetting_relay(f"$trips_{number}", "terminal", *settings))
         return motor.signal("$remaining", at_least(f"1 - {' - '.join(lost)}", 0))

@@ -6,7 +6,7 @@ from typing import Any
 from andes.core.observable import Observable
 
 from stvs_sim.devices.blocks import clip, where
-from stvs_sim.devices.loads.component import Component, Phasor, reactive_ratio
+from stvs_sim.devices.loads.component import Component, Phasor, at_least, reactive_ratio
 
 # pu of power, about 0.005 pu of voltage, over which the running curves give way to the stalled impedance
 CROSSOVER = 0.05
@@ -104,7 +104,7 @@ class Compressors(Component):
 
     def _relays(self, voltage: str) -> str:
         first, second = (
-            self.relay(f"$relays_{number}", voltage, f"$relays_{number}_voltage", f"$relays_{number}_delay")
-            for number in range(2)
+            self.relay(name, voltage, f"{name}_voltage", f"{name}_delay", share="$relay_share")
+            for name in ("$relays_0", "$relays_1")
         )
-        return f"(1 - $relay_share * (1 - (1 - {first}) * (1 - {second})))"
+        return f"(1 - {at_least(first, second)})"

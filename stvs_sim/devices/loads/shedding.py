@@ -23,6 +23,5 @@ class LoadShedding(BlockDiagram):
         for number in range(STAGES):
             stage = Component(self, f"stages_{number}_")
             stage.parameters("voltage delay share")
-            acted = stage.relay("$acted", "v", "$voltage", "$delay", "breaker_delay")
-            shares.append(stage.own(f"$share * {acted}"))
+            shares.append(stage.relay("$acted", "v", "$voltage", "$delay", "breaker_delay", "$share"))
         self.signal("shed", clip(" + ".join(shares), 0, 1))
