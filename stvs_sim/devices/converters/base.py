@@ -16,6 +16,14 @@ SUPPORT = (
     Parameter("Iql1", "pu", "least such current"),
     Parameter("Vref0", "pu", "middle of the dead band, or 0 for the starting voltage"),
 )
+POWER_CONTROL = (
+    Parameter("fdbd1", "pu", "lower end of the frequency's dead band"),
+    Parameter("fdbd2", "pu", "upper end"),
+    Parameter("femax", "pu", "greatest power error"),
+    Parameter("femin", "pu", "least power error"),
+    Parameter("Pmax", "pu", "greatest power order"),
+    Parameter("Pmin", "pu", "least power order"),
+)
 
 
 class Converter(Source):

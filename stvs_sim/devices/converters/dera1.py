@@ -6,6 +6,7 @@ Sources: WECC's DER_A, as PowerSimulationsDynamics.jl and Dynawo have it.
 from stvs_sim.devices.blocks import PROMPT, clip, where
 from stvs_sim.devices.converters.base import (
     FLAG,
+    POWER_CONTROL,
     SUPPORT,
     Converter,
     frequency_droop,
@@ -36,12 +37,7 @@ class DERA1(Converter):
         Parameter("Tiq", "s", "lag of the reactive current order"),
         Parameter("Ddn", "pu", "gain on overfrequency"),
         Parameter("Dup", "pu", "gain on underfrequency"),
-        Parameter("fdbd1", "pu", "lower end of the frequency's dead band"),
-        Parameter("fdbd2", "pu", "upper end"),
-        Parameter("femax", "pu", "greatest power error"),
-        Parameter("femin", "pu", "least power error"),
-        Parameter("Pmax", "pu", "greatest power order"),
-        Parameter("Pmin", "pu", "least power order"),
+        *POWER_CONTROL,
         Parameter("dPmax", "pu/s", "its fastest rise"),
         Parameter("dPmin", "pu/s", "its fastest fall"),
         Parameter("Tpord", "s", "its lag"),

@@ -5,7 +5,7 @@ import cmath
 from andes.core import Limiter
 
 from stvs_sim.devices.blocks import dead_band
-from stvs_sim.devices.converters.base import FLAG, frequency_droop
+from stvs_sim.devices.converters.base import FLAG, POWER_CONTROL, frequency_droop
 from stvs_sim.devices.device import Device, Parameter, Site, Values
 
 
@@ -43,12 +43,7 @@ class REPCA1(Device):
         Parameter("Kpg", "pu", "power regulator's gain"),
         Parameter("Kig", "1/s", "its integral gain"),
         Parameter("Tp", "s", "active power filter"),
-        Parameter("fdbd1", "pu", "lower end of the frequency's dead band"),
-        Parameter("fdbd2", "pu", "upper end"),
-        Parameter("femax", "pu", "greatest power error"),
-        Parameter("femin", "pu", "least power error"),
-        Parameter("Pmax", "pu", "greatest power order"),
-        Parameter("Pmin", "pu", "least power order"),
+        *POWER_CONTROL,
         Parameter("Tg", "s", "lag of the power order"),
         Parameter("Ddn", "pu", "gain on overfrequency"),
         Parameter("Dup", "pu", "gain on underfrequency"),
