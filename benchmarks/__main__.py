@@ -11,7 +11,8 @@ import typer
 from stvs_sim.common.cli import run
 
 Area = StrEnum(
-    "Area", ["simulation", "grids", "loads", "agreement", "learning", "paper", "adaptive", "online"]
+    "Area",
+    ["simulation", "grids", "loads", "screening", "agreement", "learning", "paper", "adaptive", "online"],
 )
 
 
@@ -21,11 +22,20 @@ def main(
     peer: Annotated[
         str | None, typer.Option(help="A command that prints another simulator's CPU ms for a 39-bus run.")
     ] = None,
-    cases: Annotated[list[Path] | None, typer.Option("--case", help="Another case file for `grids`.")] = None,
+    large: Annotated[
+        tuple[Path, str] | None,
+        typer.Option(help="A large grid's case file, and the peer's command for its twin."),
+    ] = None,
+    cases: Annotated[
+        list[Path] | None, typer.Option("--case", help="Another case file for `grids` and `screening`.")
+    ] = None,
     keep: Annotated[Path | None, typer.Option(help="Keep the inputs here, and reuse ANDES's runs.")] = None,
 ) -> None:
     """Time every feature. All of it takes some hours on two cores."""
-    options: dict[str, dict[str, Any]] = {"simulation": {"peer": peer}, "grids": {"others": cases or []}}
+    options: dict[str, dict[str, Any]] = {
+        "simulation": {"peer": peer, "large": large},
+        **{area: {"others": cases or []} for area in ("grids", "screening")},
+    }
     with tempfile.TemporaryDirectory() as scratch:
         workspace = keep or Path(scratch)
         workspace.mkdir(parents=True, exist_ok=True)

@@ -12,8 +12,16 @@ from benchmarks.arithmetic import kernel_rate, peak_rate
 from benchmarks.meter import Cost, cost
 from stvs_sim import Simulator, load_case, simulate
 
-COMMANDS = ["stvs_sim.sweep", "stvs_sim.verify"]
+COMMANDS = ["stvs_sim.sweep", "stvs_sim.verify", "stvs_sim.screen"]
 COMMANDS += [f"stvs_learn.{name}" for name in ("label", "fit", "study", "assess", "replay")]
+
+
+WITHOUT_AVX512 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
+
+
+def _peer_time(command: str) -> float:
+    printed = subprocess.run(shlex.split(command), capture_output=True, text=True, check=True).stdout
+    return float(re.findall(r"^[\d.]+$", printed, re.MULTILINE)[-1])
 
 
 def seconds_per_run(simulator: Simulator, count: int) -> float:
@@ -23,11 +31,15 @@ def seconds_per_run(simulator: Simulator, count: int) -> float:
     return (time.process_time() - started) / count
 
 
-def measure(workspace: Path, quick: bool, peer: str | None = None) -> Iterator[tuple[str, str]]:
-    def sweep(n: int, jobs: int, *arguments: object, env: dict[str, str] | None = None) -> Cost:
+def measure(
+    workspace: Path, quick: bool, peer: str | None = None, large: tuple[Path, str] | None = None
+) -> Iterator[tuple[str, str]]:
+    def sweep(
+        n: int, jobs: int, *arguments: object, env: dict[str, str] | None = None, case: object = "ne39"
+    ) -> Cost:
         out = workspace / "simulation.nc"
         out.unlink(missing_ok=True)
-        return cost("stvs_sim.sweep", "ne39", "--n", n, "--jobs", jobs, "--out", out, *arguments, env=env)
+        return cost("stvs_sim.sweep", case, "--n", n, "--jobs", jobs, "--out", out, *arguments, env=env)
 
     yield "`--help`, the slowest command", f"{max(cost(module, '--help').wall for module in COMMANDS):.2f} s"
     fresh = os.environ | {"STVS_CACHE": str(workspace / f"cache_{time.time_ns()}")}
@@ -59,13 +71,18 @@ def measure(workspace: Path, quick: bool, peer: str | None = None) -> Iterator[t
     reference = Simulator(case, "andes")
     andes = seconds_per_run(reference, 2 if quick else 12)
     yield "ANDES's solver, a run", f"{andes:.1f} s: {andes / per_run:,.0f} times the sweep's"
-    if peer:
-        printed = subprocess.run(shlex.split(peer), capture_output=True, text=True, check=True).stdout
-        milliseconds = float(re.findall(r"^[\d.]+$", printed, re.MULTILINE)[-1])
-        yield (
-            "the peer, a run",
-            f"{milliseconds:.0f} ms: {milliseconds / 1e3 / per_run:.0f} times the sweep's",
-        )
+    milliseconds = _peer_time(peer) if peer else float("nan")
+    yield "the peer, a run", f"{milliseconds:.0f} ms: {milliseconds / 1e3 / per_run:.0f} times the sweep's"
+    others = [("ne39_summer", usual // 5, milliseconds, None)]
+    others += [
+        ("ne39", usual, milliseconds, os.environ | {"STVS_CACHE": str(workspace / "avx2"), **WITHOUT_AVX512})
+    ]
+    others += [(str(large[0]), usual // 10, _peer_time(large[1]), None)] if large else []
+    for name, count, theirs, env in others:
+        sweep(1, 1, case=name, env=env)
+        each = sweep(count, 1, case=name, env=env).cpu / count * 1e3
+        title = f"sweep of {count:,} of {Path(name).stem}{', with AVX2 alone' * bool(env)}"
+        yield title, f"{each:.2f} ms a run; the peer takes {theirs:.0f} ms, {theirs / each:.0f} times as long"
     ours, peak = kernel_rate(), peak_rate()
     yield (
         "arithmetic in the time loop",
