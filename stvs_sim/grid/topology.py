@@ -39,7 +39,7 @@ class Topology:
         self.plants = number("plant", grid.generators[len(self.generators) :])
         self.loads = number("load", grid["PQ"])
         self.buses = number("bus", ({"name": bus} for bus in network.position))
-        self._unit_buses = network.locate(grid.generators + grid["PQ"])
+        self.unit_buses = network.locate(grid.generators + grid["PQ"])
         self.lines = [branch for branch, record in enumerate(grid["Line"]) if not record["trans"]]
         self._branch_records = grid["Line"]
         self._survives: dict[frozenset[int], bool] = {frozenset(): True}
@@ -104,7 +104,7 @@ class Topology:
         if element in self.branches:
             return self.network.ends[element].tolist()
         at_bus = element in self.buses
-        return [element - self.buses.start if at_bus else int(self._unit_buses[element - self.branches.stop])]
+        return [element - self.buses.start if at_bus else int(self.unit_buses[element - self.branches.stop])]
 
     def name_from(self, element: int, backwards: bool) -> str:
         return _turned(self.names[element]) if backwards else self.names[element]

@@ -48,10 +48,9 @@ def rehearse(
             ends[rows] = np.where(were_burning[rows] & ~switches.burning[rows], time[:, None], ends[rows])
             were_burning = switches.burning.copy()
     except Impossible as error:
-        each, event = written[error.scenario], switches.events[error.scenario, error.slot]
+        each = written[error.scenario]
         source = each.source(error.slot - first_slot) if error.slot >= first_slot else each.title
-        name, action = model.topology.names[event["element"]], Action(event["action"]).name.lower()
-        raise StvsError(f"{source}: {action} at {event['time']:g} s: {name} {error}.") from None
+        raise StvsError(f"{source}: {error}") from None
     return ends
 
 

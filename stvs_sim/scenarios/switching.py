@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stvs_sim.common.errors import StvsError
 from stvs_sim.grid.model import GridModel
 from stvs_sim.grid.network import Faults, Indices
 from stvs_sim.grid.operating_points import ByScenario, OperatingPoints
@@ -14,11 +15,11 @@ from stvs_sim.scenarios.events import Action, Events, no_events
 from stvs_sim.scenarios.table import Conditions
 
 
-class Impossible(Exception):
-    """An event that its scenario's breakers cannot carry out. Its text says why, after the element's name."""
+class Impossible(StvsError):
+    """An event that its scenario's breakers cannot carry out."""
 
-    def __init__(self, scenario: int, slot: int, why: str) -> None:
-        super().__init__(why)
+    def __init__(self, message: str, scenario: int = 0, slot: int = 0) -> None:
+        super().__init__(message)
         self.scenario, self.slot = scenario, slot
 
 
@@ -119,7 +120,10 @@ class _Step:
 
     def _refuse(self, wrong: ArrayLike, why: str) -> None:
         for index in np.flatnonzero(wrong):
-            raise Impossible(int(self.rows[index]), int(self.slots[index]), why)
+            row, slot = int(self.rows[index]), int(self.slots[index])
+            event = self.switches.events[row, slot]
+            name, action = self.topology.names[event["element"]], Action(event["action"]).name.lower()
+            raise Impossible(f"{action} at {event['time']:g} s: {name} {why}.", row, slot)
 
     def _among(self, first: int, stop: int) -> tuple[NDArray[np.bool_], tuple[Indices, Indices]]:
         """Which events act on elements `first` to `stop`, and their places in a table of those."""
@@ -153,8 +157,13 @@ class _Step:
     def _open(self) -> None:
         switches, topology = self.switches, self.topology
         self._refuse(self._look_up(~switches.closed, 0), "is already open")
-        self._put_out(self._own_faults())
         # A unit that an earlier event has cut off may still have its own breaker opened.
+        off = (
+            np.hstack([~switches.generating, switches.supplied == 0])
+            & ~switches.was_dead[:, topology.unit_buses]
+        )
+        self._refuse(self._look_up(off, topology.generators.start), "is already disconnected")
+        self._put_out(self._own_faults())
         switches.closed[self._among(0, topology.branches.stop)[1]] = False
         switches.generating[self._among(topology.generators.start, topology.plants.stop)[1]] = False
         switches.supplied[self._among(topology.loads.start, topology.loads.stop)[1]] = 0

@@ -106,6 +106,7 @@ def test_device_values_fill_their_ranges_and_other_ranges_need_no_new_kernel(sim
         ({"motor_share": 1.5}, "row 0: motor_share is 1.5, .* from 0 to 1"),
         ({"load_level[5]": "high"}, r"load_level\[5\] is high"),
         ({"outages": "line 4-5; line 5-7"}, "row 0: outages: .* splits"),
+        ({"events": [{"at": 0, "open": "generator 3"}], "outages": "generator 3"}, "already disconnected"),
         ({"events": "line 7-8"}, "events must be a list"),
         ({"events": TRIP[:1], "contingency": "mine"}, "row 0: contingency 'mine': .* never cleared"),
         ({"events": TRIP, "outages": ["line 7-8"]}, "fault at 0 s: line 7-8 is open"),
