@@ -12,6 +12,8 @@ from stvs_sim.common.validation import validate
 
 MAX_LIST_BYTES = 30_000_000
 _REQUIRED = ("name", "at", "action", "element")
+# Any other column is refused, since it may be meant to change the event.
+_UNREAD = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
 _NUMBERS = tuple(key for key in Event.model_fields if key not in (*ACTIONS, "place"))
 
 
@@ -95,7 +97,7 @@ def _rows(path: Path, text: str) -> list[tuple[str, dict[str, str]]]:
         _check_columns(columns, f"{path}, line {above + 1}")
         rows = []
         for row in reader:
-            place, cells = f"{path}, line {above + reader.line_num}", [cell.strip() for cell in row]
+            place, cells = f"{path}, line {above + reader.line_num}", [" ".join(cell.split()) for cell in row]
             if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])):
                 continue
             if any(
@@ -111,7 +113,7 @@ def _rows(path: Path, text: str) -> list[tuple[str, dict[str, str]]]:
 
 
 def _check_columns(columns: list[str], place: str) -> None:
-    known = dict.fromkeys((*_REQUIRED, *_NUMBERS, "note"))
+    known = dict.fromkeys((*_REQUIRED, *_NUMBERS, *_UNREAD))
     for column in filter(None, columns):
         if column not in known:
             raise StvsError(f"{place}: unknown column {column!r}. {suggest(column, known)}")

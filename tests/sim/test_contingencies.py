@@ -66,7 +66,10 @@ def test_each_contingency_runs_once_and_more_runs_take_them_in_turn(case_of, tmp
         "\ufeff" + CSV.replace("\n", "\r\n"),
         "N-1 list, 2024\n\n" + CSV.upper()[:45] + CSV[45:] + ",,,,,,\n",
         CSV.replace(",", ";").replace("8; stuck", "8, stuck").replace("0.", "0,"),
-        CSV.replace(",,,0.2", ",,,20%").replace(",fault,", ", Fault ,"),
+        CSV.replace(",,,0.2", ",,,20%,by hand")
+        .replace("share", "share,Remarks")
+        .replace("bus 4,0,", "bus\xa04,0,")
+        .replace(",fault,", ", Fault ,"),
     ],
     ids=["plain", "Windows", "title", "semicolons", "typed"],
 )
