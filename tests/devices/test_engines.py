@@ -6,6 +6,7 @@ errors of every sample, which takes some minutes.
 
 import sys
 import tempfile
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -93,8 +94,10 @@ def test_an_engine_agrees_with_the_bench(engine, tmp_path):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or SAMPLES:
+    named = [(name, each) for name in sys.argv[1:] or SAMPLES for each in rigs(name)]
+    for _, group in groupby(named, lambda pair: (dyr_models()[pair[0]].role, pair[1].duration)):
+        names, plants = zip(*group, strict=True)
         with tempfile.TemporaryDirectory() as scratch:
-            for each in rigs(name):
-                found = (errors(Path(scratch), [each], engine)[0] for engine in ("compiled", "andes"))
-                print(name, *(f"{error:.4f}" for error in found), flush=True)
+            found = [errors(Path(scratch), plants, engine) for engine in ("compiled", "andes")]
+        for name, compiled, andes in zip(names, *found, strict=True):
+            print(f"{name}: compiled {compiled:.4f} pu, andes {andes:.4f} pu", flush=True)
