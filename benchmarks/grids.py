@@ -9,25 +9,19 @@ from benchmarks.simulation import seconds_per_run
 from stvs_sim import Simulator, load_case
 
 MODERATE = "\n[load]\nlevel = [0.95, 1.05]\nmotor_share = [0.0, 0.3]\n"
-# Public grids in ANDES's package: the RAW file, the DYR file, and the consent that they need.
+# Public grids in ANDES's package: the RAW file and the DYR file.
 PACKAGED = {
-    "nordic44": (
-        "nordic44/N44_BC.raw",
-        "nordic44/N44_BC.dyr",
-        'approximate = ["GENSAL", "SCRX"]\nignore = ["STAB2A"]',
-    ),
-    "npcc140": ("npcc/npcc.raw", "npcc/npcc_full.dyr", ""),
-    "wecc179": ("wecc/wecc.raw", "wecc/wecc_full.dyr", ""),
+    "nordic44": ("nordic44/N44_BC.raw", "nordic44/N44_BC.dyr"),
+    "npcc140": ("npcc/npcc.raw", "npcc/npcc_full.dyr"),
+    "wecc179": ("wecc/wecc.raw", "wecc/wecc_full.dyr"),
 }
 
 
 def measure(workspace: Path, quick: bool, others: Sequence[Path] = ()) -> Iterator[tuple[str, str]]:
     cases = [load_case(source) for source in ("ieee9", "ne39", *others)]
-    for name, (raw, dyr, consent) in () if quick else PACKAGED.items():
+    for name, (raw, dyr) in () if quick else PACKAGED.items():
         path = workspace / f"{name}.toml"
-        path.write_text(
-            f"[grid]\nnetwork = '{get_case(raw)}'\ndynamics = '{get_case(dyr)}'\n{consent}{MODERATE}"
-        )
+        path.write_text(f"[grid]\nnetwork = '{get_case(raw)}'\ndynamics = '{get_case(dyr)}'{MODERATE}")
         cases.append(load_case(path))
     for simulator in sorted(map(Simulator, cases), key=lambda simulator: simulator.model.network.size):
         buses, ours = simulator.model.network.size, seconds_per_run(simulator, 256)

@@ -18,8 +18,7 @@ OUTSIDE = ["1", "2", "P", "Q"]  # what the grid sees of a plant
 
 @pytest.fixture(params=sorted(dyr_models()))
 def model(request):
-    if not rigs(request.param):
-        pytest.skip("it needs plants in samples/")
+    assert rigs(request.param), "it needs plants in samples/"
     return request.param
 
 
@@ -150,6 +149,4 @@ def test_its_equations_are_checked(model, faults):
         assert difference(faults[first], faults[second]) < 1e-5
     pinned = {name for case in PINNED.values() for name, *_ in rig(case["rig"]).records}
     tests = "".join(file.read_text(encoding="utf-8") for file in Path(__file__).parents[1].rglob("test_*.py"))
-    if model not in pinned and not twins(model) and "check" not in SAMPLES[model]:
-        pytest.skip("it needs a check")
-    assert model in pinned or twins(model) or re.search(rf"def {SAMPLES[model]['check']}\(", tests)
+    assert model in pinned or twins(model) or re.search(rf"def {SAMPLES[model].get('check')}\(", tests)

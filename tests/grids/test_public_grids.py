@@ -24,14 +24,14 @@ def pair(folder):
     ("folder", "consent"),
     [
         ("motor2_uqgrid", {}),
-        ("ieee39_gridpack", {"approximate": ["EXDC1", "GENSAL", "WSIEG1"], "relax_limits": ["IEEEG1"]}),
-        ("ieee118_tdcosim", {"approximate": ["STAB1"]}),
+        ("ieee39_gridpack", {"relax_limits": ["WSIEG1"]}),
+        ("ieee39_rlgc", {}),
         ("wecc240_psid", {}),
     ],
 )
 def test_a_sample_grid_sweeps(samples, folder, consent):
     runs = sweep(*pair(samples / "cases" / folder), **consent)
-    assert (runs.status == 0).mean() >= 0.95
+    assert (runs.status == 0).mean() >= 0.99
     assert all(name in runs.attrs["consents"] for names in consent.values() for name in names)
 
 
@@ -41,8 +41,8 @@ def test_the_series_compensated_179_buses_sweep(andes_cases):
 
 
 def test_a_governor_that_cannot_hold_its_load_is_named_with_its_limit(samples):
-    with pytest.raises(StvsError, match=r"WSIEG1_31 needs .* PMAX = 1.01"):
-        sweep(*pair(samples / "cases" / "ieee39_gridpack"), approximate=["EXDC1", "GENSAL", "WSIEG1"])
+    with pytest.raises(StvsError, match=r"WSIEG1 31 needs .* PMAX = 1.01"):
+        sweep(*pair(samples / "cases" / "ieee39_gridpack"))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""GAST, the simple gas turbine. Source: IEEE PES-TR1 (2013), section 3.1; OpenIPSL's GAST."""
+"""GAST, the simple gas turbine. Sources: OpenIPSL's and ANDES's GAST."""
 
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.governors.base import DEAD_BAND, Governor

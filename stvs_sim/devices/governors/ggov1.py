@@ -1,7 +1,6 @@
 """GGOV1, the general governor: the lowest of three fuel demands, for speed, load and acceleration, wins.
 
-Source: IEEE PES-TR1 (2013), section 3.3; OpenIPSL's GGOV1. The way in which the two integrators track the
-winning demand is that of GridPACK's GGOV1.
+Sources: OpenIPSL's and GridPACK's GGOV1. The two integrators track the winning demand as in GridPACK.
 """
 
 from stvs_sim.devices.blocks import dead_band, ratio, where

@@ -1,4 +1,4 @@
-"""HYGOV, a hydro turbine with a rigid water column. Source: IEEE PES-TR1 (2013), section 4.2; OpenIPSL's HYGOV."""
+"""HYGOV, a hydro turbine with a rigid water column. Sources: OpenIPSL's and ANDES's HYGOV."""
 
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.governors.base import DEAD_BAND, Governor

@@ -1,4 +1,4 @@
-"""IEEEG1, the 1981 IEEE steam governor. Source: IEEE PES-TR1 (2013), section 2.2; OpenIPSL's IEEEG1."""
+"""IEEEG1, the 1981 IEEE steam governor. Sources: OpenIPSL's and ANDES's IEEEG1."""
 
 from stvs_sim.devices.device import Parameter, Site, Values
 from stvs_sim.devices.governors.base import DEAD_BAND, Governor

@@ -1,5 +1,6 @@
-"""IEESGO, the 1973 IEEE steam governor. Source: IEEE PES-TR1 (2013), section 2.2; OpenIPSL's IEESGO."""
+"""IEESGO, the 1973 IEEE steam governor. Sources: VeraGrid's and ANDES's IEESGO."""
 
+from stvs_sim.devices.blocks import where
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.governors.base import DEAD_BAND, Governor
 
@@ -20,8 +21,9 @@ class IEESGO(Governor):
     )
 
     def define(self) -> None:
-        self.lag("sensed", "K1 * overspeed", "T1")
-        self.lead_lag("correction", "sensed", "T2", "T3")
+        # The lead goes with whichever lag there is.
+        self.lag("sensed", "K1 * overspeed", self.constant("first", where("T3 > 0", "T1", 0)))
+        self.lead_lag("correction", "sensed", "T2", self.constant("second", where("T3 > 0", "T3", "T1")))
         self.limit("valve", "pm0 - correction", "PMIN", "PMAX")
         self.lag("inlet", "valve", "T4")
         self.lag("reheated", "K2 * inlet", "T5")

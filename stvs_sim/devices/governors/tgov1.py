@@ -1,4 +1,4 @@
-"""TGOV1, the simple steam turbine. Source: IEEE PES-TR1 (2013), section 2.2; OpenIPSL's TGOV1."""
+"""TGOV1, the simple steam turbine. Sources: OpenIPSL's and ANDES's TGOV1."""
 
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.governors.base import DEAD_BAND, Governor

@@ -1,4 +1,4 @@
-"""GENCLS, a constant voltage behind a reactance. Source: Kundur (1994), section 5.3.1; PowerWorld's GENCLS."""
+"""GENCLS, a constant voltage behind a reactance. Sources: OpenIPSL's and ANDES's GENCLS."""
 
 from stvs_sim.devices.device import Parameter, Site, Values
 from stvs_sim.devices.machines.base import XD1, Machine

@@ -1,6 +1,6 @@
 """GENROU and GENROE, the round rotor with quadratic and with exponential saturation.
 
-Source: IEEE 1110 (2002), model 2.2; OpenIPSL's and PowerSimulationsDynamics.jl's models of these names.
+Sources: OpenIPSL's models of these names; ANDES's GENROU.
 """
 
 from stvs_sim.devices.device import Site, Values

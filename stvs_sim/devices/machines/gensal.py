@@ -1,6 +1,6 @@
 """GENSAL and GENSAE, the salient pole with quadratic and with exponential saturation.
 
-Source: IEEE 1110 (2002), model 2.1; OpenIPSL's and PowerSimulationsDynamics.jl's models of these names.
+Sources: OpenIPSL's models of these names; PSS/E's trajectories of both.
 """
 
 from stvs_sim.devices.machines.base import SATURATION, SHAFT, TD1, TD2, TQ2, XD, XD1, XD2, XL, XQ, FluxMachine

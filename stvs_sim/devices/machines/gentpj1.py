@@ -1,6 +1,6 @@
 """GENTPJ1, in which saturation, by air-gap flux and stator current, lowers every inductance but the leakage.
 
-Source: Undrill, "The GENTPJ model" (WECC, 2012); OpenIPSL's GENTPJ.
+Source: OpenIPSL's GENTPJ.
 """
 
 from stvs_sim.devices.device import Parameter, Site, Values

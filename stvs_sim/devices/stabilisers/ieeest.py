@@ -1,4 +1,4 @@
-"""IEEEST, the single-input stabiliser. Source: IEEE 421.5 (2005), PSS1A; OpenIPSL's IEEEST."""
+"""IEEEST, the single-input stabiliser. Sources: OpenIPSL's and ANDES's IEEEST."""
 
 from stvs_sim.devices.blocks import ratio, where
 from stvs_sim.devices.device import Parameter, Site, Values

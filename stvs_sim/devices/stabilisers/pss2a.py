@@ -1,6 +1,6 @@
 """PSS2A and PSS2B, the stabilisers on the integral of accelerating power.
 
-Source: IEEE 421.5 (2005), section 8.2; OpenIPSL's PSS2A and PSS2B. The records' order is that of VeraGrid.
+Sources: OpenIPSL's PSS2A and PSS2B; VeraGrid's reader, for the records' order.
 """
 
 from stvs_sim.devices.blocks import where

@@ -1,4 +1,4 @@
-"""ST2CUT, WECC's stabiliser on the sum of two inputs. Source: PowerWorld's and ANDES's ST2CUT."""
+"""ST2CUT, WECC's stabiliser on the sum of two inputs. Source: ANDES's ST2CUT."""
 
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.stabilisers.base import OUTPUT_LIMITS, Stabiliser, choice_of_input, lead_lag_times

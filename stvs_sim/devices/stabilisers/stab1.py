@@ -1,4 +1,4 @@
-"""STAB1, the simple stabiliser on speed. Source: Kundur (1994), section 12.5; VeraGrid's STAB1."""
+"""STAB1, the simple stabiliser on speed. Source: VeraGrid's STAB1."""
 
 from stvs_sim.devices.device import Parameter
 from stvs_sim.devices.stabilisers.base import Stabiliser
