@@ -1,6 +1,6 @@
 """What every model of a DYR file shares: its record, and its links to the other devices of its plant."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -39,6 +39,12 @@ class Site:
     def require(self, holds: bool, rule: str) -> None:
         if not holds:
             raise self.refusal(rule)
+
+    def require_times(self, values: Values, layout: Iterable[Parameter]) -> None:
+        """No time constant is negative, but for a lead, which may put a zero in the right half-plane."""
+        for each in layout:
+            if each.unit == "s" and not each.info.endswith("lead"):
+                self.require(values[each.name] >= 0, f"{each.name} of 0 or more")
 
     def approximation(self, model: str) -> str:
         return f"{model} with {', and with '.join(self.losses)}"

@@ -23,6 +23,14 @@ class Governor(Device):
     extras = (TURBINE_RATING,)
 
     @classmethod
+    def read(cls, values: Values, site: Site) -> None:
+        site.require_times(values, cls.layout)
+        site.require(
+            values.get("DBL", 0) <= 0 <= values.get("DBH", 0), "DBL of 0 or less, and DBH of 0 or more"
+        )
+        super().read(values, site)
+
+    @classmethod
     def from_andes(cls, values: Values, site: Site) -> None:
         if "dbU" in values:
             values["DBH"], values["DBL"] = values.pop("dbU"), values.pop("dbL")

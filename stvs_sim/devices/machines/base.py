@@ -33,6 +33,7 @@ class Machine(Source):
 
     @classmethod
     def convert(cls, values: Values, site: Site) -> None:
+        site.require_times(values, cls.layout)
         values.setdefault("ra", (site.generator.impedance or 0j).real)
         values.setdefault("Vn", site.equipment.buses[values["bus"]].kilovolts)
         if values.get("S10") and values["S12"]:

@@ -17,7 +17,6 @@ class GENCLS(Machine):
     @classmethod
     def convert(cls, values: Values, site: Site) -> None:
         super().convert(values, site)
-        site.require(values["H"] >= 0, "H of 0, for an infinite bus, or more")
         if "xd1" not in values and site.generator.impedance is None:
             site.losses.append(f"a reactance of {TYPICAL_REACTANCE} pu, since only a RAW file gives one")
             values["xd1"] = TYPICAL_REACTANCE

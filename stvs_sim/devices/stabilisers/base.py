@@ -22,6 +22,11 @@ class Stabiliser(Device):
     links = {"avr": "Exciter"}
 
     @classmethod
+    def read(cls, values: Values, site: Site) -> None:
+        site.require_times(values, cls.layout)
+        super().read(values, site)
+
+    @classmethod
     def from_andes(cls, values: Values, site: Site) -> None:
         for name in values.keys() & {"busf", "busf2"}:
             del values[name]  # these name meters, but the frequency is measured here

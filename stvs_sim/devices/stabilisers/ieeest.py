@@ -10,10 +10,12 @@ class IEEEST(Stabiliser):
 
     layout = (
         *choice_of_input(),
-        *(Parameter(f"A{number}", "s" if number % 2 else "s^2", "filter") for number in range(1, 7)),
+        *(Parameter(f"A{number}", "s" if number % 2 else "s^2", "filter") for number in range(1, 5)),
+        Parameter("A5", "s", "filter's lead"),
+        Parameter("A6", "s^2", "filter's lead"),
         *lead_lag_times(1, 2),
         *lead_lag_times(3, 4),
-        Parameter("T5", "s", "washout's gain"),
+        Parameter("T5", "s", "washout's lead"),
         Parameter("T6", "s", "washout's lag", positive=True),
         Parameter("KS", "pu", "gain"),
         *OUTPUT_LIMITS,

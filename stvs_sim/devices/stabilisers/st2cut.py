@@ -12,7 +12,7 @@ class ST2CUT(Stabiliser):
         Parameter("K2", "pu", "second input's gain"),
         Parameter("T1", "s", "first transducer"),
         Parameter("T2", "s", "second transducer"),
-        Parameter("T3", "s", "washout's gain"),
+        Parameter("T3", "s", "washout's lead"),
         Parameter("T4", "s", "washout's lag", positive=True),
         *lead_lag_times(5, 6),
         *lead_lag_times(7, 8),
