@@ -13,15 +13,24 @@ from stvs_sim.codegen.stepping import half_step
 from stvs_sim.symbolic.algebra import Value, derivative
 from stvs_sim.symbolic.graph import ZERO, Node, Tape, Varies, substitute, symbol, walk
 
-STIFF_RATE = 25.0  # 1/s; a state that decays faster is stepped implicitly
+STIFF_RATE = (
+    25.0  # 1/s; a state that decays faster is stepped implicitly, unless its model has a `stiff_rate`
+)
 # In additions, roughly.
 COSTS, STORING_COST = {"/": 5, "sqrt": 5, **dict.fromkeys(("sin", "cos", "exp", "log", "atan2"), 20)}, 6
 
 
 def compile_plant(plant: TracedPlant) -> Program:
     slopes = plant.typically(derivative(state.rate, state.node) for state in plant.states)
+    rates = {
+        node: getattr(scope.model, "stiff_rate", STIFF_RATE)
+        for scope in plant.dynamics.scopes
+        for node in scope.variables.values()
+    }
     stiff = {
-        state.node for state, slope in zip(plant.states, slopes, strict=True) if np.any(slope < -STIFF_RATE)
+        state.node
+        for state, slope in zip(plant.states, slopes, strict=True)
+        if np.any(slope < -rates[state.node])
     }
     updates, starts = half_step(plant.states, plant.memories, stiff)
 

@@ -38,6 +38,8 @@ def _limits(name: str, signal: str) -> tuple[Parameter, Parameter]:
 
 
 class PSS2A(Stabiliser):
+    # In its chain of leads, an implicit step has about twice the error of an explicit one.
+    stiff_rate = 40.0  # 1/s
     layout = (*_FILTERS, *_limits("VST", "output"))
 
     @classmethod
