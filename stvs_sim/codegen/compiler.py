@@ -34,7 +34,8 @@ def compile_plant(plant: TracedPlant) -> Program:
     }
     updates, starts = half_step(plant.states, plant.memories, stiff)
 
-    longest_step = stable_step(plant, updates, starts)
+    own_limits = (getattr(scope.model, "longest_step", np.inf) for scope in plant.dynamics.scopes)
+    longest_step = min(stable_step(plant, updates, starts), *own_limits)
 
     fixed: list[tuple[int, int, Node]] = []
     iterated: list[tuple[int, int, Node]] = []

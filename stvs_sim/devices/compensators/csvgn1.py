@@ -9,6 +9,7 @@ class CSVGN1(Converter):
     """A fixed capacitor, and a thyristor-controlled reactor of the generator's rating."""
 
     refuses = ("RenExciter",)
+    longest_step = 0.01  # s; a fault's low voltage hides the error of its susceptance from the step control
     layout = (
         Parameter("K", "pu", "gain", positive=True),
         Parameter("T1", "s", "first lead"),
