@@ -11,7 +11,10 @@ from stvs_sim.readers import read_grid
 from tests.devices import bench
 from tests.devices.sample_plants import rig
 
-GGOV1 = "GGOV1 1 0 0.04 1 0.05 -0.05 1 0.2 0 1 1 0.15 0 1.5 0.2 0 0 0 0.5 2 2 {Ldref} 0 9 -9 0 {Aset} 10 0.005 0 0 0 0 99 -99"
+GGOV1 = (
+    "GGOV1 1 0 0.04 1 0.05 -0.05 1 0.2 0 1 1 0.15 0 1.5 0.2 0 0 0 0.5 2 2 {Ldref} 0 9 -9 0 "
+    "{Aset} 10 0.005 0 0 0 0 99 -99"
+)
 
 
 def test_the_acceleration_limiter_closes_the_valve_by_the_speed_gained_beyond_its_limit():
