@@ -75,6 +75,7 @@ def compile_plant(plant: TracedPlant) -> Program:
         row_count=len(emitter.rows),
         starting_rows=Tape(starts.get(node, node) for node in emitter.rows),
         iterated_ports=sorted({port for port, _, _ in iterated}),
+        varying_ports=sorted({each.port for each in plant.nortons if _varies(each.admittance, updates)}),
         longest_step=longest_step,
         outputs={key: emitter.rows[node] for key, node in stored.items()},
     )
@@ -99,3 +100,7 @@ def _additions(port: int, first_row: int, value: Value) -> list[tuple[int, int, 
     return [
         (port, first_row + row, node) for row, node in enumerate((value.re, value.im)) if node is not ZERO
     ]
+
+
+def _varies(admittance: Value, states: Mapping[Node, Node]) -> bool:
+    return any(node in states for node in walk([admittance.re, admittance.im]))

@@ -15,5 +15,6 @@ class Program:
     row_count: int  # of each plant
     starting_rows: Tape
     iterated_ports: list[int]  # where the current is not linear in the voltage
+    varying_ports: list[int]  # where the admittance changes between switchings
     longest_step: float  # s; the formula is unstable beyond it
     outputs: dict[tuple[str, int], int]  # the row of each signal, "swing" and "remaining", by name and member

@@ -17,6 +17,9 @@ class Columns:
     def __init__(self, model: GridModel, programs: list[Program]) -> None:
         self.model, self.members = model, list(zip(model.families, programs, strict=True))
         self.iterated, self.inner, self.outer = self._partition()
+        varying = [family.ports[:, program.varying_ports].ravel() for family, program in self.members]
+        self.varying = np.unique(np.concatenate(varying))
+        self.guessed = np.union1d(self.iterated, self.varying)
         buses, units = len(model.stored_buses), len(model.unit_loads)
         # An angle is recorded as its cosine and its sine.
         self.signal_widths = {
@@ -26,13 +29,26 @@ class Columns:
         sizes = [
             layout.HEADER_ROWS + layout.BUS_ROWS * model.network.size,
             *(1, 2 * len(model.network.intact), units),
-            *(2 * (buses + sum(self.signal_widths.values())), model.network.size, 3 * len(self.iterated)),
+            *(
+                2 * (buses + sum(self.signal_widths.values())),
+                model.network.size,
+                3 * len(self.guessed),
+                2 * model.network.size,
+            ),
             *(len(program.constants) * program.row_count for program in programs),
         ]
         starts = np.cumsum(sizes).tolist()
-        self.faulted, _, self.connected, self.past, self.predicted, self.guess, *self.plants, self.size = (
-            starts
-        )
+        (
+            self.faulted,
+            _,
+            self.connected,
+            self.past,
+            self.predicted,
+            self.guess,
+            self.factored,
+            *self.plants,
+            self.size,
+        ) = starts
 
     def system(self, kernels: list[list[int]]) -> System:
         """`kernels` has the addresses of each family's."""
@@ -58,6 +74,8 @@ class Columns:
             iterated=self.iterated,
             inner=self.inner,
             outer=self.outer,
+            varying=self.varying,
+            guessed=self.guessed,
             families=np.array(families, dtype=np.int64),
             constants=np.concatenate(constants),
             ports=np.concatenate(ports),
@@ -68,6 +86,7 @@ class Columns:
             past_row=self.past,
             predicted_row=self.predicted,
             guess_row=self.guess,
+            factored_row=self.factored,
         )
 
     def at_start(self, points: OperatingPoints, lines_out: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -80,7 +99,7 @@ class Columns:
 
         polar = [points.magnitude.T, np.cos(points.angle.T), np.sin(points.angle.T)]
         fill(layout.HEADER_ROWS, network.size, layout.BUS_ROWS, polar)
-        fill(self.guess, len(self.iterated), 3, [part[self.iterated] for part in polar])
+        fill(self.guess, len(self.guessed), 3, [part[self.guessed] for part in polar])
         columns[self.faulted + 1 : self.connected] = network.admittance(lines_out).view(float).T
         columns[self.connected : self.past] = points.online.T
         for (family, program), first in zip(self.members, self.plants, strict=True):

@@ -132,7 +132,7 @@ class CompiledRuns:
         buses, entries = len(system.order), len(self.engine.model.network.intact)
         lanes = np.zeros(LANES, LANE)
         lanes["run"] = -1
-        tables = map(_table, (FLAG_ROWS, 2 * entries, 2 * buses, 2 * buses, 2 * buses))
+        tables = map(_table, (FLAG_ROWS, 2 * entries, 2 * buses, 2 * buses))
         curve = np.empty((3, len(system.recorded)))
         return Lanes._make([_table(self.columns.shape[1]), np.zeros(LANES, CLOCK), lanes, *tables, curve])
 

@@ -40,12 +40,14 @@ from stvs_sim.engines.compiled.state import (
     PLANTS,
     RUNNING,
     STEP_RATIO,
+    SWITCHED,
     Lanes,
     System,
 )
 
 MAX_ITERATIONS = 40
 DAMP_AFTER = 6  # iterations
+MOST_DRIFT = 0.02  # of an admittance from the one in the factors, as a share of that
 
 
 @helper
@@ -72,10 +74,18 @@ def call_kernels(kernel: int, system: System, table: NDArray) -> None:
 def solve(system: System, work: Lanes, tolerance: float, switched: bool) -> None:
     """Turn the devices' injections into the buses' voltages, and clear them for the next stage."""
     grid, x, lu = pointer_to(work.table, 0), pointer_to(work.solution, 0), pointer_to(work.factors, 0)
-    if switched or _admittances_changed(system, work):
+    if _update_factored(system, work) or switched:
         _refactorise(system, work)
     for bus in range(len(system.order)):
         put(x, bus, load(grid, bus_row(bus) + SOURCE_REAL), load(grid, bus_row(bus) + SOURCE_IMAG))
+    # Factorising takes most of a large grid's time. So a small drift draws its current at the guessed voltage.
+    for bus in system.varying:
+        (g, b), (real, imag), (source_real, source_imag) = (
+            _drift(system, grid, bus),
+            _voltage(grid, bus),
+            get(x, bus),
+        )
+        put(x, bus, source_real - (g * real - b * imag), source_imag - (g * imag + b * real))
     forward(system.order, system.start, system.neighbour, system.outer, lu, x)
     if len(system.iterated):
         _iterate(system, work, tolerance)
@@ -87,25 +97,41 @@ def solve(system: System, work: Lanes, tolerance: float, switched: bool) -> None
 
 
 @helper
-def _admittances_changed(system: System, work: Lanes) -> bool:
-    grid, factored, drift = pointer_to(work.table, 0), pointer_to(work.factored, 0), spread(0.0)
-    for bus in range(len(system.order)):
-        row, (g, b) = bus_row(bus), get(factored, bus)
-        drift = (
-            drift + absolute(load(grid, row + CONDUCTANCE) - g) + absolute(load(grid, row + SUSCEPTANCE) - b)
-        )
-    return any_lane(load(pointer_to(work.flags, 0), RUNNING) * (drift > 0.0))
+def _drift(system: System, grid: Any, bus: int) -> tuple[Any, Any]:
+    row, factored = bus_row(bus), system.factored_row + 2 * bus
+    return load(grid, row + CONDUCTANCE) - load(grid, factored), load(grid, row + SUSCEPTANCE) - load(
+        grid, factored + 1
+    )
+
+
+@helper
+def _update_factored(system: System, work: Lanes) -> bool:
+    """Take up the devices' admittances in each lane that has switched or drifted too far. Says if any has changed."""
+    grid, flags = pointer_to(work.table, 0), pointer_to(work.flags, 0)
+    stale = load(flags, SWITCHED)
+    store(flags, SWITCHED, spread(0.0))
+    for bus in system.varying:
+        (g, b), factored = _drift(system, grid, bus), system.factored_row + 2 * bus
+        size = absolute(load(grid, factored)) + absolute(load(grid, factored + 1))
+        stale = where(absolute(g) + absolute(b) > MOST_DRIFT * size, 1.0, stale)
+    stale = stale * load(flags, RUNNING)
+    for bus in range(len(system.order) if any_lane(stale) else 0):
+        for part in range(2):
+            factored = system.factored_row + 2 * bus + part
+            store(
+                grid,
+                factored,
+                where(stale, load(grid, bus_row(bus) + CONDUCTANCE + part), load(grid, factored)),
+            )
+    return any_lane(stale)
 
 
 @helper
 def _refactorise(system: System, work: Lanes) -> None:
-    grid, lu, factored = pointer_to(work.table, 0), pointer_to(work.factors, 0), pointer_to(work.factored, 0)
+    lu, factored = pointer_to(work.factors, 0), pointer_to(work.table, system.factored_row * LANES)
     network = pointer_to(work.table, (system.faulted_row + 1) * LANES)
-    for bus in range(len(system.order)):
-        own_g, own_b = load(grid, bus_row(bus) + CONDUCTANCE), load(grid, bus_row(bus) + SUSCEPTANCE)
-        g, b = get(network, bus)
-        put(factored, bus, own_g, own_b)
-        put(lu, bus, g + own_g, b + own_b)
+    for row in range(2 * len(system.order)):
+        store(lu, row, load(network, row) + load(factored, row))
     for row in range(2 * len(system.order), len(work.factors)):
         store(lu, row, load(network, row))
     factorise(system.order, system.start, system.neighbour, system.targets, lu)
@@ -170,10 +196,10 @@ def _move_guess(buses: NDArray, grid: Any, x: Any, lanes: Any, share: float) -> 
 
 @helper
 def extrapolate(system: System, work: Lanes) -> None:
-    """Start the iteration from the guess that each voltage goes on scaling and turning as in the last step."""
+    """Guess that each voltage goes on scaling and turning as in the last step."""
     grid, ratio = pointer_to(work.table, 0), load(pointer_to(work.flags, 0), STEP_RATIO)
-    for index in range(len(system.iterated)):
-        row, last = bus_row(system.iterated[index]), system.guess_row + 3 * index
+    for index in range(len(system.guessed)):
+        row, last = bus_row(system.guessed[index]), system.guess_row + 3 * index
         v, c, s = load(grid, row + MAGNITUDE), load(grid, row + COSINE), load(grid, row + SINE)
         last_v, last_c, last_s = load(grid, last), load(grid, last + 1), load(grid, last + 2)
         turn = ratio * (s * last_c - c * last_s)  # its tangent, nearly

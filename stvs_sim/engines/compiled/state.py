@@ -50,6 +50,8 @@ class System(NamedTuple):
     iterated: Indices  # buses with a current that is not linear in the voltage
     inner: Indices  # the stages of the elimination that those buses reach
     outer: Indices  # the other stages
+    varying: Indices  # buses whose devices change their admittance between switchings
+    guessed: Indices  # the iterated and the varying buses
     families: Annotated[NDArray[np.int64], types.int64[:, ::1]]
     constants: Floats
     ports: Indices
@@ -61,7 +63,8 @@ class System(NamedTuple):
     # For each recorded row, its value at the start of the last step, and of the one before.
     past_row: Row
     predicted_row: Row  # by bus: the voltage magnitude that the first stage predicted
-    guess_row: Row  # by iterated bus: its voltage at the start of the last step
+    guess_row: Row  # by guessed bus: its voltage at the start of the last step
+    factored_row: Row  # by bus: the devices' admittance that the network's factors hold
 
 
 class Accuracy(NamedTuple):
@@ -104,15 +107,13 @@ class Lanes(NamedTuple):
     lanes: Annotated[NDArray[np.void], numba.from_dtype(LANE)[::1]]
     flags: Matrix
     factors: Matrix  # of the network with the devices' admittances
-    factored: Matrix  # by bus: the devices' admittance that the factors hold
     solution: Matrix
     reduced: Matrix  # the right-hand side, with the outer stages eliminated
     curve: Matrix  # (3, recorded row): one lane's values through a step, as a polynomial
 
 
 # Rows of `Lanes.flags`.
-RUNNING, STEP_RATIO, STEP_ERROR, NETWORK_ERROR, PEAK_VOLTAGE, ROTOR_SPREAD = range(6)
-FLAG_ROWS = 6
+RUNNING, SWITCHED, STEP_RATIO, STEP_ERROR, NETWORK_ERROR, PEAK_VOLTAGE, ROTOR_SPREAD = range(FLAG_ROWS := 7)
 
 
 def numba_type(kind: Any) -> Any:

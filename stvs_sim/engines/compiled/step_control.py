@@ -18,6 +18,7 @@ from stvs_sim.engines.compiled.state import (
     RUNNING,
     STEP_ERROR,
     STEP_RATIO,
+    SWITCHED,
     Accuracy,
     Batch,
     Lanes,
@@ -115,6 +116,7 @@ def plan_step(system: System, accuracy: Accuracy, batch: Batch, work: Lanes, lan
         reach = min(next_switching, batch.until)
     step = reach - clock.time if clock.step else 0.0
     work.flags[STEP_RATIO, lane] = min(step / clock.last_step, MOST_GROWTH) if clock.last_step else 0.0
+    work.flags[SWITCHED, lane] = step == 0
     clock.step_before = clock.last_step
     work.table[STEP, lane] = clock.last_step = step
     clock.time = reach
