@@ -7,36 +7,17 @@ import numpy as np
 from stvs_sim.andes_adapter.tracing import TracedPlant
 from stvs_sim.codegen import layout
 from stvs_sim.codegen.emit import Emitter
+from stvs_sim.codegen.formula import fitted_formula
 from stvs_sim.codegen.program import Program
-from stvs_sim.codegen.stability import stable_step
-from stvs_sim.codegen.stepping import half_step
-from stvs_sim.symbolic.algebra import Value, derivative
+from stvs_sim.symbolic.algebra import Value
 from stvs_sim.symbolic.graph import ZERO, Node, Tape, Varies, substitute, symbol, walk
 
-STIFF_RATE = (
-    25.0  # 1/s; a state that decays faster is stepped implicitly, unless its model has a `stiff_rate`
-)
 # In additions, roughly.
 COSTS, STORING_COST = {"/": 5, "sqrt": 5, **dict.fromkeys(("sin", "cos", "exp", "log", "atan2"), 20)}, 6
 
 
 def compile_plant(plant: TracedPlant) -> Program:
-    slopes = plant.typically(derivative(state.rate, state.node) for state in plant.states)
-    rates = {
-        node: getattr(scope.model, "stiff_rate", STIFF_RATE)
-        for scope in plant.dynamics.scopes
-        for node in scope.variables.values()
-    }
-    stiff = {
-        state.node
-        for state, slope in zip(plant.states, slopes, strict=True)
-        if np.any(slope < -rates[state.node])
-    }
-    updates, starts = half_step(plant.states, plant.memories, stiff)
-
-    own_limits = (getattr(scope.model, "longest_step", np.inf) for scope in plant.dynamics.scopes)
-    longest_step = min(stable_step(plant, updates, starts), *own_limits)
-
+    updates, starts, longest_step = fitted_formula(plant)
     fixed: list[tuple[int, int, Node]] = []
     iterated: list[tuple[int, int, Node]] = []
     for port, source, admittance, rest in plant.nortons:

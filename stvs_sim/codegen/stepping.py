@@ -29,9 +29,12 @@ def companion_name(state: str) -> str:
 
 
 def half_step(
-    states: list[State], memories: list[Memory], stiff: Collection[Node]
+    states: list[State], memories: list[Memory], stiff: Collection[Node], loops: Mapping[Node, Node]
 ) -> tuple[dict[Node, Node], dict[Node, Node]]:
-    """The next value, and the starting value, of every state, companion and memory."""
+    """The next value, and the starting value, of every state, companion and memory.
+
+    `loops` gives, for the state that closes each fast feedback loop, the limited amplifier that drives it.
+    """
     half = 0.5 * lift(STEP)
     gain = where(SECOND_STAGE, half, STEP)
     by_node = {state.node: state for state in states}
@@ -39,18 +42,25 @@ def half_step(
     moved = {node: 2 * (lift(node) - middle[node]) for node in by_node}
     drive = {node: gain * state.rate - moved[node] for node, state in by_node.items()}
 
+    def entry(row: Node, column: Node) -> Value:
+        return (row is column) - half * derivative(by_node[row].rate, column)
+
     implicit: dict[Node, Value] = {}
-    for group in dict.fromkeys(state.stiff_with or (state.node,) for state in states):
-        if by_node[group[0]].stiff_with or group[0] in stiff:
-            matrix = [[(row is x) - half * derivative(by_node[row].rate, x) for x in group] for row in group]
+    groups = dict.fromkeys(state.stiff_with or (state.node,) for state in states)
+    for group in (*groups, *loops.items()):
+        if len(group) > 1 or by_node[group[0]].stiff_with or group[0] in stiff:
+            matrix = [[entry(row, column) for column in group] for row in group]
             implicit |= zip(group, _solve(matrix, [drive[node] for node in group]), strict=True)
 
     updates: dict[Node, Node] = {}
     starts: dict[Node, Node] = {}
     corrected = {node: node for node in walk(state.rate for state in states) if node.op == "held"}
-    for node, state in sorted(by_node.items(), key=lambda item: not item[1].stiff_with):
+    for node, state in sorted(by_node.items(), key=lambda item: (not item[1].stiff_with, item[0] in loops)):
         starts[node] = starts[middle[node].re] = state.start
-        if (acceleration := _acceleration(state, by_node, stiff)) is not None:
+        if amplifier := loops.get(node):  # it follows what the amplifier's limits have left of its change
+            left = lift(updates[amplifier]) - middle[amplifier] - moved[amplifier]
+            implicit[node] = (drive[node] - entry(node, amplifier) * left) / entry(node, node)
+        if node not in implicit and (acceleration := _acceleration(state, by_node, stiff)) is not None:
             bend = lift(STEP) * STEP * acceleration
             angle = where(SECOND_STAGE, middle[node] + bend / 12, middle[node] + gain * state.rate + bend / 2)
             updates[node], updates[middle[node].re] = (
@@ -74,7 +84,8 @@ def half_step(
         updates[node] = limited.re
         if state.stiff_with:
             corrected[node] = where(SECOND_STAGE, limited, node).re
-        updates[middle[node].re] = where(SECOND_STAGE, limited, 0.5 * (free + node)).re
+        reached = limited if node in loops.values() else free
+        updates[middle[node].re] = where(SECOND_STAGE, limited, 0.5 * (reached + node)).re
     for memory in memories:
         updates[memory.node] = where((lift(STEP) <= 0) | SECOND_STAGE, memory.node, memory.update).re
         starts[memory.node] = memory.start

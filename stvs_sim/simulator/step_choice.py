@@ -17,7 +17,8 @@ FEWER_PILOTS_FROM = 4000  # buses
 MAX_HALVINGS = 7
 # The result has settled when halving the step moves the voltages of SETTLED_SHARE of the pilot's runs by less
 # than EARLY_CHANGE at any bus up to EARLY_TIME, and by less than MEAN_CHANGE on average over the whole run.
-SETTLED_SHARE, EARLY_CHANGE, MEAN_CHANGE = 0.9, 0.003, 0.002  # -, pu, pu
+# A large grid's average hides a local swing, so no one bus's average may move by BUS_CHANGE either.
+SETTLED_SHARE, EARLY_CHANGE, MEAN_CHANGE, BUS_CHANGE = 0.9, 0.003, 0.002, 0.004  # -, pu, pu, pu
 
 
 def pilot_count(buses: int) -> int:
@@ -49,5 +50,8 @@ def _settled_share(coarse: dict, fine: dict, samples: np.ndarray) -> float:
     for run, (first, second) in enumerate(zip(coarse["voltage"], fine["voltage"], strict=True)):
         change = abs(first - second) * ((first >= 0) & (second >= 0))  # in counts, to spare memory
         settled[run] &= change[early].max() * VOLTAGE_RESOLUTION < EARLY_CHANGE
-        settled[run] &= fine["lost_synchronism"][run] or change.mean() * VOLTAGE_RESOLUTION < MEAN_CHANGE
+        by_bus = change.mean(axis=0) * VOLTAGE_RESOLUTION
+        settled[run] &= fine["lost_synchronism"][run] or (
+            by_bus.mean() < MEAN_CHANGE and by_bus.max() < BUS_CHANGE
+        )
     return (settled & judged).sum() / max(judged.sum(), started.sum() / 2, 1)

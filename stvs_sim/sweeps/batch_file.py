@@ -36,7 +36,7 @@ def pack(arrays: Mapping[str, NDArray], total: int) -> bytes:
                 np.right_shift(words, 8 * byte, out=plane[: words.size], casting="unsafe")
             members[f"{name}/{index}"] = np.frombuffer(isal_zlib.compress(planes, 1), dtype=np.uint8)
     listing = json.dumps([(name, values.dtype.str, values.shape) for name, values in members.items()])
-    parts = [
+    parts: list[bytes | memoryview] = [
         f"{listing}\n".encode(),
         *(values.reshape(-1).view(np.uint8).data for values in members.values()),
     ]
