@@ -1,6 +1,7 @@
 """python -m stvs_learn.assess MODEL SOURCE: a verdict for each event in a recording or in live streams."""
 
 from contextlib import ExitStack
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,13 +39,16 @@ def main(
         Option(min=0, help="Stop when a stream has given no data for this many seconds; inf never stops."),
     ] = 10.0,
     miss_tolerance: MissToleranceOption = None,
+    policy: Annotated[
+        Path | None, Option(help="A folder that `shed` wrote. Each verdict then says what load to shed.")
+    ] = None,
     config: Annotated[
         Path | None, Option(help="Run a standing monitor of the streams in this TOML file.")
     ] = None,
 ) -> None:
     """Find each event in SOURCE, and say if the voltage will recover, recover late (fidvr) or collapse."""
     if config:
-        if model or map_file or plots or miss_tolerance or stream_id != 1:
+        if model or map_file or plots or policy or miss_tolerance or stream_id != 1:
             raise StvsError(f"with --config, give the model, the streams and their options in {config}.")
         _serve(config)
         return
@@ -62,7 +66,8 @@ def main(
     classifier = _load(model, miss_tolerance)
     with ExitStack() as stack:
         # A stream's events are never those of an earlier run, so their drawings replace none.
-        report = Report(json_lines, _amendments(stack, plots, overwrite and not address))
+        amend = _amendments(stack, classifier, policy, plots, overwrite and not address)
+        report = Report(json_lines, amend)
         if address:
             assess_stream(classifier, address, channel_map, report, stream_id, wait)
         else:
@@ -77,8 +82,9 @@ def _serve(config: Path) -> None:
 
     site = Site.load(config)
     with stopped_by_signals() as stop, open_journal(site.log) as journal, ExitStack() as stack:
-        service = Service(site, _load(site.model, site.miss_tolerance), journal)
-        service.run(stop, _amendments(stack, site.plots))
+        model = _load(site.model, site.miss_tolerance)
+        amend = _amendments(stack, model, site.policy, site.plots)
+        Service(site, model, journal).run(stop, amend)
 
 
 def _load(folder: str | Path | None, miss_tolerance: float | None) -> "Model | None":
@@ -93,12 +99,22 @@ def _load(folder: str | Path | None, miss_tolerance: float | None) -> "Model | N
 
 
 def _amendments(
-    stack: ExitStack, plots: Path | None, overwrite: bool = False
+    stack: ExitStack, model: "Model | None", policy: Path | None, plots: Path | None, overwrite: bool = False
 ) -> "Callable[[Assessment], Assessment]":
     """What is done to each line before it is printed."""
     from stvs_learn.online.plots import PlotFolder
 
-    return stack.enter_context(PlotFolder(plots, overwrite)).draw if plots else lambda line: line
+    steps: list[Callable[[Assessment], Assessment]] = []
+    if policy:
+        from stvs_learn.control.advice import Adviser
+        from stvs_learn.control.policy import load_policy
+
+        if model is None:
+            raise StvsError("a policy needs a model, to whose verdicts it adds its advice.")
+        steps.append(Adviser(load_policy(policy), model).advise)
+    if plots:
+        steps.append(stack.enter_context(PlotFolder(plots, overwrite)).draw)
+    return lambda line: reduce(lambda amended, step: step(amended), steps, line)
 
 
 if __name__ == "__main__":

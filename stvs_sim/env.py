@@ -66,7 +66,8 @@ class VectorLoadShedding(VectorEnv):
     def _observe(self, episodes: Episodes) -> tuple[Observations, dict]:
         """The buses' voltages, the share left of each load, and the time since clearing."""
         time = np.full((self.num_envs, 1), episodes.taken * INTERVAL)
-        parts = [episodes.measured(self.np_random), np.maximum(1 - episodes.ordered, 0), time]
+        voltage = self.grid.measured(episodes.batch.voltage, self.np_random)
+        parts = [voltage, np.maximum(1 - episodes.ordered, 0), time]
         shed = (episodes.ordered * episodes.demand).sum(axis=1)
         return np.hstack(parts, dtype=np.float32), {
             "shed": shed,

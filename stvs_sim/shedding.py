@@ -11,7 +11,7 @@ from pydantic import Field
 from stvs_sim.case import Case, load_case
 from stvs_sim.common.errors import StvsError
 from stvs_sim.common.validation import Settings
-from stvs_sim.dataset import Status
+from stvs_sim.dataset import VOLTAGE_RESOLUTION, Status
 from stvs_sim.scenarios.events import on_tick
 from stvs_sim.screening.criteria import load_criteria
 from stvs_sim.simulator import Simulator
@@ -19,6 +19,7 @@ from stvs_sim.simulator.batch import Batch
 from stvs_sim.simulator.preparation import prepare_cached
 
 INTERVAL = 0.1  # s between decisions
+ENDED = -2.0  # pu: what a missing sample is stored as lies below this
 _Weight = Annotated[float, Field(ge=0)]
 
 
@@ -68,12 +69,18 @@ class SheddingGrid:
             raise StvsError("loads: name at least one load, and each once.")
         self.loads = [records[position]["name"] for position in self.positions]
         self.steps = int(np.ceil((task.duration or self.criteria.duration) / INTERVAL - 1e-6))
-        buses = task.buses or sorted({records[position]["bus"] for position in self.positions})
+        # The steps whose orders act before the end.
+        self.decisions = int(np.ceil(self.steps - task.delay / INTERVAL - 1e-6))
+        if self.decisions < 1:
+            raise StvsError(f"delay: no order would act in the {self.steps * INTERVAL:g} s of an episode.")
+        self.load_buses = [records[position]["bus"] for position in self.positions]
+        buses = task.buses or sorted(set(self.load_buses))
         sweep = {"buses": buses, "duration": self.steps * INTERVAL}
         if "sample_rate" not in case.sweep.model_fields_set:
             sweep["sample_rate"] = 1 / INTERVAL
         self.simulator = Simulator(case.with_sweep(**sweep))
         self.buses = self.simulator.model.stored_buses
+        self.acting_times = np.arange(self.decisions) * INTERVAL + task.delay
 
     def draw(self, count: int, rng: np.random.Generator) -> "Episodes":
         """`count` new episodes. Scenarios that cannot start are passed over."""
@@ -89,6 +96,11 @@ class SheddingGrid:
         """The episodes of a table of scenarios, as `Simulator.start` takes it."""
         return Episodes(self, self.simulator.start(table).advance(0.0))
 
+    def measured(self, voltage: NDArray[np.floating], rng: np.random.Generator) -> NDArray[np.float64]:
+        """What the PMUs read of `voltage`, in pu. A run that has ended reads 0."""
+        noise = rng.normal(0, self.task.noise, voltage.shape) if self.task.noise else 0
+        return np.nan_to_num(np.clip(voltage + noise, 0, 2))
+
 
 class Episodes:
     """They begin when the first fault is cleared, and go in step. One that is `over` ignores orders."""
@@ -100,6 +112,9 @@ class Episodes:
         self.ordered = np.zeros(self.demand.shape)  # the share of each load, so far
         self.failed = np.zeros(len(batch), dtype=bool)
 
+    def __len__(self) -> int:
+        return len(self.batch)
+
     @property
     def unsolved(self) -> NDArray[np.bool_]:
         """The simulation has failed, which says nothing about the orders."""
@@ -109,30 +124,19 @@ class Episodes:
     def over(self) -> NDArray[np.bool_]:
         return self.failed | self.unsolved
 
-    def branch(self, rows: NDArray[np.int64]) -> Self:
-        other = copy(self)
+    def branch(self, rows: NDArray[np.int64] | None = None) -> Self:
+        other, rows = copy(self), np.arange(len(self)) if rows is None else rows
         other.batch = self.batch.branch(rows)
         for name in ("demand", "prefault", "ordered", "failed"):
             setattr(other, name, getattr(self, name)[rows])
         return other
 
-    def measured(self, rng: np.random.Generator) -> NDArray[np.float64]:
-        """(episode, bus): what the PMUs read now, in pu. A run that has ended reads 0."""
-        voltage = self.batch.voltage
-        noise = rng.normal(0, self.grid.task.noise, voltage.shape) if self.grid.task.noise else 0
-        return np.nan_to_num(np.clip(voltage + noise, 0, 2))
-
     def step(self, shares: ArrayLike) -> NDArray[np.float64]:
         """Order `shares` (episode, load) of the pre-fault loads shed, go on for INTERVAL, and give the rewards."""
-        task, batch, costs = self.grid.task, self.batch, self.grid.task.reward
+        batch, costs = self.batch, self.grid.task.reward
         shares, live = self._checked(shares), ~self.over
-        given = np.minimum(shares, 1 - self.ordered) * live[:, None]
         invalid = ((shares > 0) & (self.ordered > 1 - 1e-9)).sum(axis=1)
-        self.ordered = self.ordered + given
-        if given.any() and (at := float(on_tick(batch.time + task.delay))) < batch.samples[-1]:
-            every_load = np.zeros((len(given), len(batch.loads)))
-            every_load[:, self.grid.positions] = given
-            batch.shed(every_load, at)
+        given = self.order(shares * live[:, None], self.taken)
         self.taken += 1
         batch.advance(time := self.taken * INTERVAL)
 
@@ -148,6 +152,31 @@ class Episodes:
             + costs.invalid * invalid
         )
         return -np.where(failing, costs.failure, cost * live)
+
+    def order(self, shares: NDArray[np.floating], step: int) -> NDArray[np.float64]:
+        """Queue the orders of this `step` or a later one, and give the part of them that is left to shed."""
+        given = np.clip(1 - self.ordered, 0, shares)
+        self.ordered = self.ordered + given
+        if given.any() and step < self.grid.decisions:
+            every_load = np.zeros((len(given), len(self.batch.loads)))
+            every_load[:, self.grid.positions] = given
+            self.batch.shed(every_load, float(on_tick(step * INTERVAL + self.grid.task.delay)))
+        return given
+
+    def margins(self) -> NDArray[np.float32]:
+        """Run to the end. By (episode, step, bus): the least pu above the envelope, from when that step's order
+        acts until the next does. It is ENDED or less once a run has ended, and infinite for a bus that is cut off.
+        """
+        batch, criteria = self.batch.advance(), self.grid.criteria
+        acts = np.searchsorted(batch.samples + 1e-6, self.grid.acting_times)
+        scale = self.prefault[:, None] if criteria.relative_to == "prefault" else 1.0
+        floor = criteria.floor(batch.samples[acts[0] :])[:, None] * scale - 1e-6  # on the limit is inside it
+        margins = batch.stored_voltage[:, acts[0] :] * np.float32(VOLTAGE_RESOLUTION) - floor.astype(
+            np.float32
+        )
+        return np.where(
+            batch.deenergised[:, None], np.inf, np.minimum.reduceat(margins, acts - acts[0], axis=1)
+        )
 
     def _checked(self, shares: ArrayLike) -> NDArray[np.float64]:
         if self.taken == self.grid.steps:

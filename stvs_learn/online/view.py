@@ -40,9 +40,21 @@ def verdict_line(assessment: Assessment) -> Text:
     if record["lowest_bus"] is not None:
         verb = "is at" if assessment.outcome else "fell to"
         line.append(f"; bus {record['lowest_bus']} {verb} {record['lowest_voltage']:.2f} pu")
-    line.append(_extras({**(assessment.verdict.extras if assessment.verdict else {}), **assessment.extras}))
+    extras = {**(assessment.verdict.extras if assessment.verdict else {}), **assessment.extras}
+    advice = extras.pop("advice", None)
+    line.append(_extras(extras))
     reason = assessment.reason or about_channels(assessment.bad_channels)
-    return line.append(f"\n{'':13}{reason}", "magenta") if reason else line
+    if reason:
+        line.append(f"\n{'':13}{reason}", "magenta")
+    return line.append(f"\n{'':13}{_advice(advice)}") if advice else line
+
+
+def _advice(advice: Mapping[str, Any]) -> str:
+    orders = (
+        f"{each['share']:.0%} of load {each['load']} (about {each['mw']:.0f} MW)" for each in advice["shed"]
+    )
+    words = f"shed {', '.join(orders) or 'nothing'}"
+    return f"Advice: {words}" if advice["reliable"] else f"UNRELIABLE advice ({advice['reason']}): {words}"
 
 
 def _extras(extras: Mapping[str, Any]) -> str:

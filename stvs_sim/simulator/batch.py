@@ -132,6 +132,12 @@ class Batch:
         return np.where(self._valid[:, None], self._present.present_voltage, np.nan)
 
     @property
+    def stored_voltage(self) -> NDArray[np.int16]:
+        """(scenario, sample, bus): the samples so far, in a dataset's stored form."""
+        voltage, valid = self._present.voltage, self._valid
+        return voltage if valid.all() else np.where(valid[:, None, None], voltage, np.int16(MISSING_VOLTAGE))
+
+    @property
     def lost_synchronism(self) -> NDArray[np.bool_]:
         return self._present.lost_synchronism & self._valid
 
@@ -167,13 +173,11 @@ class Batch:
         """The dataset's variables, in their stored types."""
         result, model = self._present, self._model
         signals = {name: description.by_owner(model, name, values) for name, values in result.signals.items()}
-        voltage = result.voltage
         if not self._valid.all():  # a failed run leaves nothing that could be taken for physics
             valid = self._valid[:, None, None]
-            voltage = np.where(valid, voltage, np.int16(MISSING_VOLTAGE))
             signals = {name: np.where(valid, values, np.nan) for name, values in signals.items()}
         return {
-            "voltage": voltage,
+            "voltage": self.stored_voltage,
             "status": result.status,
             "lost_synchronism": self.lost_synchronism,
             "load_lost": self.load_lost,

@@ -210,7 +210,7 @@ def rewrite(model, saved, monkeypatch, arrays):
     """A folder whose checksum is right, as another program might write it."""
     with monkeypatch.context() as patch:
         patch.setattr(model, "arrays", arrays)
-        patch.setattr(folder, "_not_finite", lambda _: "")
+        patch.setattr("stvs_learn.folders._not_finite", lambda _: "")
         folder.write_model(model, saved)
 
 

@@ -59,6 +59,7 @@ class StreamEntry(Table):
 class Site(Table):
     model: Path | None = None
     miss_tolerance: float | None = Field(default=None, ge=1e-5, le=0.2)
+    policy: Path | None = None
     log: Path | None = None
     plots: Path | None = None
     heartbeat: float = Field(default=10.0, ge=0.1, le=3600)  # s
@@ -80,7 +81,7 @@ class Site(Table):
         """Paths in the file count from its folder."""
         path = Path(path)
         given = read_toml(path, "site file")
-        for key in ("model", "log", "plots"):
+        for key in ("model", "policy", "log", "plots"):
             if isinstance(given.get(key), str):
                 given[key] = path.parent / Path(given[key]).expanduser()
         if isinstance(given.get("stream"), dict):  # [stream], where [[stream]] is meant
