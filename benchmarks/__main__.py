@@ -12,7 +12,18 @@ from stvs_sim.common.cli import run
 
 Area = StrEnum(
     "Area",
-    ["simulation", "grids", "loads", "screening", "agreement", "learning", "paper", "adaptive", "online"],
+    [
+        "simulation",
+        "grids",
+        "loads",
+        "screening",
+        "agreement",
+        "learning",
+        "paper",
+        "adaptive",
+        "online",
+        "shedding",
+    ],
 )
 
 
