@@ -18,7 +18,7 @@ MOST_GAPS = 0.75
 # How often each is drawn, independently of the others.
 _FEED, _NOISE, _LOST_BUSES, _GAPS, _LOST_FRAMES = 0.3, 0.22, 0.18, 0.07, 0.04
 CUTS = 3  # views of a measured window
-_GROUP = (32, 256)  # the fewest and the most runs that share a condition, and so its linear algebra
+_GROUP = (32, 400)  # the fewest and the most runs that share a condition, and so its linear algebra
 
 
 class Views(NamedTuple):
