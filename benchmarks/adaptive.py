@@ -1,4 +1,4 @@
-"""The adaptive model against TempCNN-LSTM, on New England runs that neither has seen.
+"""The adaptive model on New England runs that it has not seen: the summer case, and the paper's beside TempCNN-LSTM.
 
 Datasets and models that are already in the workspace are reused.
 """
@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -31,54 +32,97 @@ Damage = Callable[[np.ndarray, np.random.Generator], None]
 GROUP = 50  # runs that lose the same PMUs
 FEED = Measurement(feed_share=1)
 UNLIKE = {  # sweeps beyond the training data
-    "faults of 0.25 s": "fault.duration=0.25",
-    "air conditioners": "load.air_conditioner.share=1.0",
+    "ne39": {
+        "an opened line": "fault.trip_line=true",
+        "two outages": "grid.random_outages=2",
+        "air conditioners": "load.air_conditioner.share=1.0",
+    },
+    "ne39_summer": {
+        "two outages": "grid.random_outages=2",
+        "other loads": "load.composite.summer.air_conditioner.stall_voltage=0.7",
+    },
 }
 
 
-def measure(workspace: Path, quick: bool) -> Rows:
-    def sweep(name: str, case: str, runs: int, *options: object) -> Path:
-        if not (path := workspace / f"adaptive_{name}_{runs // (10 if quick else 1)}.nc").exists():
-            cost("stvs_sim.sweep", case, "--n", runs // (10 if quick else 1), "--out", path, *options)
+class Workspace(NamedTuple):
+    folder: Path
+    quick: bool
+
+    def sweep(self, case: str, runs: int, seed: int, *changes: str) -> Path:
+        runs //= 10 if self.quick else 1
+        if not (path := self.folder / f"adaptive_{case}_{seed}_{runs}.nc").exists():
+            settings = (word for change in changes for word in ("--set", change))
+            cost("stvs_sim.sweep", case, "--n", runs, "--seed", seed, "--out", path, *settings)
         return path
 
-    def fit(name: str, dataset: Path, *options: object) -> tuple[Model, str]:
-        folder, memory = workspace / f"{dataset.stem}_{name}", ""
-        if not folder.exists():
-            epochs = ("--epochs", 4) if quick and "--epochs" not in options else ()
-            memory = (
-                f", {cost('stvs_learn.fit', dataset, '--out', folder, *options, *epochs).memory / 1e9:.1f} GB"
-            )
-        metrics = json.loads((folder / "metrics.json").read_bytes())
-        return load_model(
-            folder
-        ), f"{metrics['train_seconds']:.0f} s ({metrics['train_cpu_seconds']:.0f} s of CPU){memory}"
-
-    def examples(name: str, case: str, runs: int, *options: object) -> LabelledRuns:
-        with open_dataset(sweep(name, case, runs, *options)) as dataset:
+    def runs(self, model: Model, case: str, runs: int, seed: int, *changes: str) -> LabelledRuns:
+        with open_dataset(self.sweep(case, runs, seed, *changes)) as dataset:
             return read_labelled_runs([dataset], model.spec)
 
-    large = sweep("operations", "ne39_operations", 200_000)
-    model, training = fit("adaptive", large, "--model", "adaptive")
+    def fit(self, name: str, dataset: Path, *options: object) -> tuple[Model, str]:
+        folder, memory = self.folder / f"{dataset.stem}_{name}", ""
+        if not folder.exists():
+            epochs = ("--epochs", 4) if self.quick and "--epochs" not in options else ()
+            spent = cost(
+                "stvs_learn.fit", dataset, "--out", folder, "--no-unseen-topologies", *options, *epochs
+            )
+            memory = f", {spent.memory / 1e9:.1f} GB"
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+        spent_on = f"{metrics['train_seconds']:.0f} s ({metrics['train_cpu_seconds']:.0f} s of CPU){memory}"
+        return load_model(folder), spent_on
+
+
+def measure(folder: Path, quick: bool) -> Rows:
+    workspace = Workspace(folder, quick)
+    model, training = workspace.fit(
+        "adaptive", workspace.sweep("ne39_summer", 100_000, 3), "--model", "adaptive"
+    )
+    yield "summer: training", training
+    yield from summer(workspace, model, workspace.runs(model, "ne39_summer", 10_000, 201))
+
+    large, usual = workspace.sweep("ne39_operations", 200_000, 2), workspace.sweep("ne39", 20_500, 0)
+    model, training = workspace.fit("adaptive", large, "--model", "adaptive")
     yield "adaptive: training", training
-    intact = examples("test", "ne39", 20_000, "--seed", 101)
-    double = examples("n2", "ne39_operations", 10_000, "--seed", 102, "--set", "grid.random_outages=2")
+    intact = workspace.runs(model, "ne39", 20_000, 101)
+    double = workspace.runs(model, "ne39_operations", 10_000, 102, "grid.random_outages=2")
     yield from _targets("adaptive", model, intact, double)
-    usual = sweep("usual", "ne39", 20_500)
-    start = workspace / f"{large.stem}_adaptive"
-    recalibrated, _ = fit("recalibrated", usual, "--from", start, "--epochs", 0)
-    yield from _targets("adaptive, calibrated on ne39", recalibrated, intact, double)
     yield from _details(model, intact)
-    for seed, (title, setting) in enumerate(UNLIKE.items(), 103):
-        unlike = examples(f"unlike{seed}", "ne39", 500, "--seed", seed, "--set", setting)
-        yield f"adaptive: {title}", _scores(unlike, _judge(model, unlike))
-    for title, dataset, options in (
-        ("paper", usual, ["--paper-recipe"]),
-        ("large", large, ["--epochs", 6]),
-    ):
-        other, training = fit(title, dataset, *options)
+    yield from _unlike(workspace, "ne39", model, intact)
+    for title, dataset, options in (("paper", usual, ["--paper-recipe"]), ("large", large, ["--epochs", 6])):
+        other, training = workspace.fit(title, dataset, *options)
         yield f"tempcnn-lstm, {title}: training", training
         yield from _targets(f"tempcnn-lstm, {title}", other, intact, double)
+
+
+def summer(workspace: Workspace, model: Model, runs: LabelledRuns) -> Rows:
+    yield "summer: exact samples", _scores(runs, verdicts := _judge(model, runs))
+    yield from _extras(model, runs, verdicts)
+    for rate in (60, 30):
+        yield (
+            f"summer: PMU feed, {rate} frames a second",
+            _scores(runs, _judge(model.for_feed(rate), runs, FEED, rate)),
+        )
+    yield "summer: 1% noise", _scores(runs, _judge(model, runs, Measurement(noise=0.01)))
+    yield "summer: half the PMUs gone", _scores(runs[:3000], _judge(model, runs[:3000], damage=_lose(0.5)))
+    yield from _unlike(workspace, "ne39_summer", model, runs)
+
+
+def _unlike(workspace: Workspace, case: str, model: Model, ordinary: LabelledRuns) -> Rows:
+    """How many unstable events that are unlike the training data get a verdict that is safe and reliable."""
+    trials: dict[str, tuple[LabelledRuns, Damage | None]] = {
+        title: (workspace.runs(model, case, 1000, seed, change), None)
+        for seed, (title, change) in enumerate(UNLIKE[case].items(), 301)
+    }
+    trials |= {"a frozen channel": (ordinary, _freeze), "two channels swapped": (ordinary, _swap)}
+    for title, (runs, damage) in trials.items():
+        unstable = runs[runs.labels == Label.UNSTABLE][:1000]
+        exact = _judge(model, unstable, damage=damage)
+        fed = _judge(model.for_feed(60), unstable, FEED, 60, damage)
+        shares = (
+            np.mean([one.label != Label.UNSTABLE and one.reliable for one in each]) for each in (exact, fed)
+        )
+        found = "{:.1%} of exact samples, {:.1%} of a feed".format(*shares)
+        yield f"{case}, {title}: safe and reliable", f"{found}, {len(unstable):,} unstable runs"
 
 
 def _targets(name: str, model: Model, intact: LabelledRuns, double: LabelledRuns) -> Rows:
@@ -98,7 +142,7 @@ def _details(model: Model, intact: LabelledRuns) -> Rows:
             f"adaptive: tolerance {tolerance:.1%}",
             _scores(intact, _judge(model.tolerating(tolerance), intact)),
         )
-    some, few = intact[:3000], intact[:500]
+    some = intact[:3000]
     for title, runs, judge in (
         ("80% of the PMUs gone", some, partial(_judge, model, damage=_lose(0.8))),
         ("half the values missing", some, partial(_judge, model, damage=_drop_values)),
@@ -112,12 +156,10 @@ def _details(model: Model, intact: LabelledRuns) -> Rows:
             some,
             partial(_judge, model.for_feed(30), measurement=FEED, rate=30),
         ),
-        ("two channels swapped", few, partial(_judge, model, damage=_swap)),
-        ("channels shuffled", few, partial(_judge, model, damage=_shuffle)),
     ):
         yield f"adaptive: {title}", _scores(runs, judge(runs))
     for gaps in (0, 0.05):
-        yield f"adaptive: a frame's update, {gaps:.0%} of values missing", _latency(model, intact[:40], gaps)
+        yield f"adaptive: a frame's update, {gaps:.0%} of values missing", _latency(model, intact[:300], gaps)
 
 
 def _judge(
@@ -149,12 +191,16 @@ def _drop_values(windows: np.ndarray, rng: np.random.Generator) -> None:
 
 
 def _swap(windows: np.ndarray, rng: np.random.Generator) -> None:
-    pair = rng.choice(windows.shape[2], 2, replace=False)
-    windows[..., pair] = windows[..., pair[::-1]]
+    for window in windows:
+        pair = rng.choice(windows.shape[2], 2, replace=False)
+        window[:, pair] = window[:, pair[::-1]]
 
 
-def _shuffle(windows: np.ndarray, rng: np.random.Generator) -> None:
-    windows[:] = rng.permutation(windows, axis=2)
+def _freeze(windows: np.ndarray, rng: np.random.Generator) -> None:
+    """The bus that sags most at first keeps its pre-fault level."""
+    for window in windows:
+        bus = np.argmax(window[0] - window[1:10].mean(axis=0))
+        window[1:, bus] = window[0, bus]
 
 
 def _scores(runs: LabelledRuns, verdicts: list[Verdict]) -> str:
@@ -186,7 +232,7 @@ def _extras(model: Model, runs: LabelledRuns, verdicts: list[Verdict]) -> Rows:
 
 
 def _latency(model: Model, runs: LabelledRuns, gaps: float) -> str:
-    """At every frame of noisy windows, which take the most work."""
+    """At each frame from clearing to the verdict, of noisy windows, which take the most work."""
     seconds, rng = [], np.random.default_rng(0)
     model.warm_up()
     with threadpool_limits(1):  # as in `assess`
@@ -194,7 +240,9 @@ def _latency(model: Model, runs: LabelledRuns, gaps: float) -> str:
             window[rng.random(window.shape) < gaps] = np.nan
             for rows in range(2, len(window) + 1):
                 started = time.process_time()
-                model.judge(window[:rows])
+                verdict = model.judge(window[:rows])
                 seconds.append(time.process_time() - started)
+                if verdict:
+                    break
     median, tail = 1000 * np.percentile(seconds, [50, 99])
     return f"{median:.2f} ms of CPU, 99th percentile {tail:.2f} ms"

@@ -32,6 +32,10 @@ def fitted(modes, windows):
     return modes.fit(modes.span_means(windows, present), present)
 
 
+def rule_of_three_looks(alarm):
+    return Rule.of(3, 0.99, 0.99, 0.001, 1)._replace(alarm=alarm)
+
+
 def random_paths(seed, runs=200, frames=6):
     return np.random.default_rng(seed).dirichlet([0.08] * 3, (runs, frames))
 
@@ -39,16 +43,23 @@ def random_paths(seed, runs=200, frames=6):
 def test_the_rule_waits_until_it_is_sure_and_errs_towards_alarm():
     unsure, stable, doubtful = [0.2, 0.5, 0.3], [0.001, 0.999, 0], [0.15, 0.05, 0.8]
     paths = np.array([[unsure, stable, unsure], [unsure, unsure, doubtful], [[1, 0, 0], stable, stable]])
-    labels, frames = Rule(alarm=0.3).follow(paths)
+    labels, frames = rule_of_three_looks(0.3).follow(paths)
     assert labels.tolist() == [Label.STABLE, Label.FIDVR, Label.UNSTABLE]
     assert frames.tolist() == [1, 2, 0]
-    assert Rule(alarm=0.1).follow(paths)[0][1] == Label.UNSTABLE
-    assert Rule(alarm=0.0005).follow(paths)[1][0] == 2
+    assert rule_of_three_looks(0.1).follow(paths)[0][1] == Label.UNSTABLE
+    assert rule_of_three_looks(0.0005).follow(paths)[1][0] == 2
 
 
 def test_an_early_safe_verdict_allows_less_danger_than_doubt():
     risky, merely_unsure = [0.005, 0.995, 0], [0.0005, 0.991, 0.0085]
-    assert Rule(alarm=0.3).follow(np.array([[risky, merely_unsure, risky]]))[1] == 1
+    assert rule_of_three_looks(0.3).follow(np.array([[risky, merely_unsure, risky]]))[1] == 1
+
+
+def test_doubt_that_lasts_is_accepted_sooner_than_the_window_ends():
+    waits = np.geomspace(0.01, 2, 12)
+    steady = np.tile([[[0.0001, 0.9, 0.0999]], [[0.0001, 0.999, 0.0009]], [[0.2, 0.8, 0]]], (1, 12, 1))
+    _, looks = Rule.allowing(0.02, waits)._replace(alarm=0.1).follow(steady)
+    assert looks[1] == 0 < looks[0] < looks[2] == 11
 
 
 def test_pooling_keeps_a_danger_that_one_member_sees():
@@ -61,10 +72,14 @@ def test_pooling_keeps_a_danger_that_one_member_sees():
 
 
 @given(
-    st.integers(0, 1000), st.floats(0, stopping.HIGHEST_ALARM), st.sampled_from([0.03, 1]), st.integers(0, 5)
+    st.integers(0, 1000),
+    st.floats(0, stopping.HIGHEST_ALARM),
+    st.sampled_from(stopping.DOUBTS),
+    st.integers(0, 5),
 )
-def test_a_run_is_missed_exactly_when_the_alarm_is_above_its_level(seed, alarm, share, first_safe_look):
-    paths, rule = random_paths(seed), Rule(alarm, 0.9, 0.01, share, first_safe_look)
+def test_a_run_is_missed_exactly_when_the_alarm_is_above_its_level(seed, alarm, doubt, first_safe_look):
+    paths, rule = random_paths(seed), Rule.allowing(doubt, np.geomspace(0.01, 2, 6))
+    rule = rule.safe_only_at(np.arange(6) >= first_safe_look)._replace(alarm=alarm)
     labels, looks = rule.follow(paths)
     np.testing.assert_array_equal(labels != Label.UNSTABLE, rule.miss_levels(paths) < alarm)
     assert (looks[labels != Label.UNSTABLE] >= first_safe_look).all()

@@ -37,7 +37,7 @@ class Forecaster:
         logits = outputs.logits / self._temperatures[level, np.newaxis]
         chances = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
         last = place == len(self.looks) - 1
-        labels = np.where(last or present[1:].any(), rule.labels(chances, place, last), WAIT)
+        labels = np.where(last or present[1:].any(), rule.labels(chances, place), WAIT)
         return Look(which, place, outputs, chances, labels)
 
     def follow(self, windows: np.ndarray, rule: Rule) -> Iterator[Look]:
@@ -48,9 +48,9 @@ class Forecaster:
                 if not len(waiting := waiting[look.labels == WAIT]):
                     break
 
-    def paths(self, windows: np.ndarray, until: Rule) -> np.ndarray:
+    def paths(self, windows: np.ndarray, until: Rule | None = None) -> np.ndarray:
         """The probabilities (window, look, class); NaN after the rule `until` commits."""
         paths = np.full((len(windows), len(self.looks), len(CLASS_NAMES)), np.nan)
-        for look in self.follow(windows, until):
+        for look in self.follow(windows, until or Rule.never_sure(len(self.looks))):
             paths[look.windows, look.place] = look.chances
         return paths

@@ -11,7 +11,7 @@ from stvs_learn.data.spec import ModelSpec, Recipe
 from stvs_learn.labelling.rule import Label
 from stvs_learn.models.adaptive import features, network, stopping
 from stvs_learn.models.adaptive.forecast import Forecaster, Look
-from stvs_learn.models.adaptive.stopping import NEVER_SURE, WAIT, Rule
+from stvs_learn.models.adaptive.stopping import WAIT, Rule
 from stvs_learn.models.base import Arrays, Model
 from stvs_learn.models.modes import Modes
 from stvs_learn.models.novelty import INDEX
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MISS_TOLERANCE = 0.005
-UNITS = 192
+UNITS = 160
 LATE_BUSES = 3  # named in a verdict
 FEWEST_BUSES = 0.1  # as a share of the model's: a verdict from fewer is not reliable
 APPRAISED_RUNS = 5000
@@ -35,7 +35,7 @@ RECENT = 0.25  # s: a bus with no value for so long does not answer
 class AdaptiveModel(Model):
     DEFAULT_WINDOW = 2.0
     BOUNDS_MISSES = True
-    GRID: ClassVar = {"units": (128, 256, 384)}
+    GRID: ClassVar = {"units": (96, 160, 256)}
     SLOWER_FEEDS = 25, 30, 50, 60
     ARRAYS = INDEX, "seen"
 
@@ -46,8 +46,8 @@ class AdaptiveModel(Model):
         self.tolerance = spec.miss_tolerance or MISS_TOLERANCE
         self.miss_bound = stopping.miss_bound(arrays["miss_levels"].shape[1], self.tolerance)
         self._rules = [
-            Rule.from_arrays(
-                arrays, stopping.alarm_level(levels, self.tolerance), self._novelty.fewest_frames(source)
+            Rule(stopping.alarm_level(levels, self.tolerance), *arrays["stopping"]).safe_only_at(
+                self.looks >= self._novelty.fewest_frames(source)
             )
             for source, levels in enumerate(arrays["miss_levels"])
         ]
@@ -62,7 +62,7 @@ class AdaptiveModel(Model):
             "span_gains": np.ones(len(ends)),
             "noise_levels": np.array([0.0005, 0.002, 0.006]),
             "looks": np.arange(1, spec.frames + 1),
-            "stopping": Rule(0.0, confidence=0.99, most_danger=0.001, alarm_share=1.0).stored,
+            "stopping": np.array(Rule.of(spec.frames, 0.99, 0.99, 0.001, 1)[1:]),
         }
         return super().from_format_1(spec, arrays | network.widened(arrays, features.width(Modes(arrays))))
 
@@ -129,7 +129,7 @@ class AdaptiveModel(Model):
         """The probabilities (window, frame, class) at each frame. They change only at its `looks`."""
         self._check_shape(windows.shape[1:])
         latest = np.searchsorted(self.looks, np.arange(1, self.frames + 1), "right") - 1
-        return self._forecaster.paths(windows, NEVER_SURE)[:, latest.clip(min=0)]
+        return self._forecaster.paths(windows)[:, latest.clip(min=0)]
 
     def decide(self, runs: "xr.Dataset") -> "xr.Dataset":
         """A bus that `runs` lacks is a PMU that does not answer."""
@@ -142,7 +142,7 @@ class AdaptiveModel(Model):
         from stvs_learn.models.adaptive.training import measured_paths
 
         rng, some = np.random.default_rng(seed), test.at_most(APPRAISED_RUNS, seed)
-        paths = measured_paths(self._forecaster, some, self.spec, self.sources(self.spec)[0], NEVER_SURE, rng)
+        paths = measured_paths(self._forecaster, some, self.spec, self.sources(self.spec)[0], rng)
         committed = paths[np.arange(len(paths)), self.rule.follow(paths)[1]]
         return {
             "miss_bound": self.miss_bound,

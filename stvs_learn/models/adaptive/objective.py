@@ -11,14 +11,14 @@ from threadpoolctl import threadpool_limits
 from stvs_learn.data.labelled_runs import LabelledRuns
 from stvs_learn.data.spec import ModelSpec
 from stvs_learn.models.adaptive import network
-from stvs_learn.models.adaptive.views import CUTS, Views
+from stvs_learn.models.adaptive.views import Views
 from stvs_learn.models.auxiliary_targets import auxiliary_error, auxiliary_targets
 from stvs_learn.models.backend import keras, tf
 from stvs_learn.models.base import Arrays, History
 from stvs_learn.models.trainer import Chunk, Schedule, train_network
 
-BATCH = 1024  # large, since a step of Muon costs as much as 700 views
-LEAST_STEPS_A_ROUND = 8
+BATCH = 256, 1024  # views: the fewest and the most. A step of Muon costs as much as 500.
+RUNS_A_VIEW = 100  # of the training runs, for each view in a batch
 WEIGHT_DECAY = 0.1
 ERROR_WEIGHTS = (3.5, 0.2, 0.3)  # in the loss: the auxiliary targets, the severity and the lateness
 LEAST_RUNS_AN_EPOCH = 1024  # fewer runs are drawn several times
@@ -41,7 +41,7 @@ def learn(
     """New weights from `weights`, and the learning curve on the views of `training` and on `checks`."""
     variables = {name: keras.Variable(array, name=name) for name, array in weights.items()}
     drawing = _HardRunsFirst(training, _targets(training, spec), view, rng)
-    batch = min(BATCH, CUTS * drawing.runs_a_round // LEAST_STEPS_A_ROUND)
+    batch = int(np.clip(len(training) // RUNS_A_VIEW, *BATCH))
     schedule = Schedule(
         batch,
         learning_rate,
@@ -78,12 +78,12 @@ class _HardRunsFirst:
         self._runs, self._targets, self._view, self._rng = runs, targets, view, rng
         self._squared_error = np.full(len(runs), 0.01)
         self._rounds = math.ceil(len(runs) / MOST_RUNS_A_ROUND)
-        self.runs_a_round = max(len(runs) // self._rounds, LEAST_RUNS_AN_EPOCH)
+        self._runs_a_round = max(len(runs) // self._rounds, LEAST_RUNS_AN_EPOCH)
 
     def epoch(self, batch: int) -> Iterator[Chunk]:
         for _ in range(self._rounds):
             chance = EASY_RUN + np.sqrt(self._squared_error)
-            drawn = self._rng.choice(len(chance), self.runs_a_round, p=chance / chance.sum())
+            drawn = self._rng.choice(len(chance), self._runs_a_round, p=chance / chance.sum())
             views = self._view(self._runs[drawn])
             order = self._rng.permutation(len(views.run))[: len(views.run) // batch * batch]
             run = drawn[views.run[order]]

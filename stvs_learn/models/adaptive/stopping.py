@@ -1,94 +1,103 @@
 """When to commit, and the alarm level that bounds the share of unstable runs called stable.
 
 The model *looks* at a window at the end of each span, and a *path* holds a run's class probabilities at each
-look, as (look, class). The rule commits at the first look at which a class is likely enough, but never to a safe
-class (stable or FIDVR) while the probability of instability is at or above `alarm`. Before the last look waiting
-is still possible, so a safe class needs that probability to be far lower. At the last look, the alarm level alone
-decides between unstable and safe.
+look, as (look, class). The rule commits at the first look at which a class is likely enough. A safe class (stable
+or FIDVR) also needs the probability of instability to be below a share of `alarm`. That share is small at first,
+since waiting is then cheap and tells much. At the last look, the alarm level alone decides between unstable and safe.
 """
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import bdtr
 
 from stvs_learn.labelling.rule import Label
+from stvs_learn.models.verdict import REAL_CHANCE
 
 HIGHEST_ALARM = 1 / 3  # so that a run is never called safe when unstable is its likeliest class
-CONFIDENCES = (0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99)
-PRICE_OF_WAITING = 0.2  # the share of errors that is as bad as a second of mean wait
+DOUBTS = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06)  # those that a rule may allow at first
+PRICE_OF_WAITING = 0.1  # the share of errors that is as bad as a second of mean wait
 RISK = 0.05  # the chance that the calibration runs were so lucky that the bound does not hold
 WAIT = -1
+_NEVER = 2.0  # a confidence that no class reaches
 _ROUNDING = 0.999  # the run that sets the alarm level must reach it on any machine
 
 
 class Rule(NamedTuple):
     alarm: float
-    confidence: float = 0.99  # that a class needs before the last look
-    most_danger: float = 0.001  # the probability of instability that an early safe verdict allows...
-    alarm_share: float = 1.0  # ...which is also below this share of `alarm`
-    first_safe_look: int = 0
+    # The others hold a value for each look.
+    safe_confidence: np.ndarray  # the probability that a safe class needs
+    alarm_confidence: np.ndarray  # the same for unstable
+    most_danger: np.ndarray  # the probability of instability that a safe verdict allows...
+    alarm_share: np.ndarray  # ...which is also below this share of `alarm`
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], alarm: float, fewest_frames: int) -> "Rule":
-        """A model's rule, which gives no safe verdict on fewer than `fewest_frames`."""
-        confidence, most_danger, alarm_share = arrays["stopping"].tolist()
+    def of(cls, looks: int, *early: ArrayLike) -> Self:
+        """The rule that has the values `early` until its last look, at which it must commit. It has no alarm yet."""
+        last = np.arange(looks) == looks - 1
         return cls(
-            alarm, confidence, most_danger, alarm_share, int(np.searchsorted(arrays["looks"], fewest_frames))
+            0.0, *(np.where(last, final, value) for final, value in zip((0, 0, 1, 1), early, strict=True))
         )
 
-    @property
-    def stored(self) -> np.ndarray:
-        return np.array([self.confidence, self.most_danger, self.alarm_share])
+    @classmethod
+    def allowing(cls, doubt: float, waits: np.ndarray) -> Self:
+        """The rule that allows a safe class this `doubt` at first, and more later. `waits` (s) are the looks'."""
+        allowed = doubt * (waits / 0.04).clip(min=1) ** 0.6
+        confidences = (1 - (times * allowed).clip(max=0.5) for times in (1, 2))
+        return cls.of(len(waits), *confidences, REAL_CHANCE, (0.6 * allowed).clip(max=1))
 
-    def labels(self, chances: np.ndarray, look: np.ndarray | int, last: np.ndarray | bool) -> np.ndarray:
-        """The label that `chances` (..., class) commit to at a `look`, or WAIT."""
-        danger, safe = (
-            chances[..., Label.UNSTABLE],
-            Label.STABLE + chances[..., Label.STABLE :].argmax(axis=-1),
+    @classmethod
+    def never_sure(cls, looks: int) -> Self:
+        return cls.of(looks, _NEVER, _NEVER, 0, 1)
+
+    def safe_only_at(self, looks: np.ndarray) -> Self:
+        """This rule, with safe verdicts only at the `looks` that are true."""
+        return self._replace(safe_confidence=np.where(looks, self.safe_confidence, _NEVER))
+
+    def labels(self, chances: np.ndarray, look: int | slice = slice(None)) -> np.ndarray:
+        """The label that `chances` (..., class) commit to at a `look`, or WAIT. Without one they are paths."""
+        alarmed = chances[..., Label.UNSTABLE] >= self.alarm_confidence[look]
+        safe = Label.STABLE + chances[..., Label.STABLE :].argmax(axis=-1)
+        return np.where(
+            self._levels(chances, look) < self.alarm, safe, np.where(alarmed, Label.UNSTABLE, WAIT)
         )
-        called_safe = self._tempted(chances, look, last) & (self._level(danger, last) < self.alarm)
-        return np.where(called_safe, safe, np.where(last | (danger >= self.confidence), Label.UNSTABLE, WAIT))
 
     def follow(self, paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each of `paths` (run, look, class), the label and the look that commits."""
-        labels = self.labels(paths, *_looks(paths))
+        labels = self.labels(paths)
         look = (labels != WAIT).argmax(axis=1)
         return labels[np.arange(len(paths)), look], look
 
     def miss_levels(self, paths: np.ndarray) -> np.ndarray:
         """For each run, the highest alarm level at which it is still called unstable."""
-        (looks, last), (_, alarmed_at) = _looks(paths), self._replace(alarm=0.0).follow(paths)
-        tempted = self._tempted(paths, looks, last) & (looks <= alarmed_at[:, np.newaxis])
-        return self._level(paths[..., Label.UNSTABLE], last).min(axis=1, where=tempted, initial=1.0)
+        _, alarmed_at = self._replace(alarm=0.0).follow(paths)
+        reached = np.arange(paths.shape[1]) <= alarmed_at[:, np.newaxis]
+        return self._levels(paths, slice(None)).min(axis=1, where=reached, initial=1.0)
 
-    def _tempted(self, chances: np.ndarray, look: np.ndarray | int, last: np.ndarray | bool) -> np.ndarray:
-        """Whether only the alarm level stands in the way of a safe verdict."""
-        sure = chances[..., Label.STABLE :].max(axis=-1) >= self.confidence
-        return last | sure & (chances[..., Label.UNSTABLE] <= self.most_danger) & (
-            look >= self.first_safe_look
-        )
-
-    def _level(self, danger: np.ndarray, last: np.ndarray | bool) -> np.ndarray:
-        return danger / np.where(last, 1, self.alarm_share)
-
-
-NEVER_SURE = Rule(alarm=0.0, confidence=2.0)
+    def _levels(self, chances: np.ndarray, look: int | slice) -> np.ndarray:
+        """The alarm level above which `chances` give a safe verdict."""
+        danger, sure = chances[..., Label.UNSTABLE], chances[..., Label.STABLE :].max(axis=-1)
+        allowed = (sure >= self.safe_confidence[look]) & (danger <= self.most_danger[look])
+        return np.where(allowed, danger / self.alarm_share[look], np.inf)
 
 
 def cheapest_rule(
-    paths: np.ndarray, truth: np.ndarray, waits: np.ndarray, first_safe_look: int, tolerance: float
+    paths: np.ndarray, truth: np.ndarray, waits: np.ndarray, checked: np.ndarray, tolerance: float
 ) -> Rule:
-    """The rule with the least sum of errors and priced waiting. `waits` (s) are those of the looks."""
+    """The rule with the least sum of errors and priced waiting, if safe verdicts come only at `checked` looks."""
 
     def cost(rule: Rule) -> float:
-        alarm = alarm_level(rule.miss_levels(paths[truth == Label.UNSTABLE]), tolerance)
-        labels, look = rule._replace(alarm=alarm).follow(paths)
+        rule = rule.safe_only_at(checked)
+        # Where the bound will put it. These runs are too few to give a steady bound themselves.
+        levels = np.append(rule.miss_levels(paths[truth == Label.UNSTABLE]), 1.0)
+        labels, look = rule._replace(alarm=min(np.quantile(levels, 0.6 * tolerance), HIGHEST_ALARM)).follow(
+            paths
+        )
         return np.mean(labels != truth) + PRICE_OF_WAITING * waits[look].mean()
 
-    return min((Rule(0.0, each, 0.01, 0.03, first_safe_look) for each in CONFIDENCES), key=cost)
+    return min((Rule.allowing(doubt, waits) for doubt in DOUBTS), key=cost)
 
 
 def alarm_level(levels: np.ndarray, tolerance: float) -> float:
@@ -110,8 +119,3 @@ def miss_bound(runs: int, tolerance: float) -> float:
 
 def runs_needed(tolerance: float) -> int:
     return math.ceil(math.log(RISK) / math.log1p(-tolerance))
-
-
-def _looks(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    looks = np.arange(paths.shape[1])
-    return looks, looks == looks[-1]

@@ -18,10 +18,14 @@ def trade_offs(paths: np.ndarray, truth: np.ndarray, rule: Rule, waits: np.ndarr
         labels, look = varied.follow(paths)
         scores = score(truth, labels)
         kept = {name: scores[name] for name in ("accuracy", "missed_instability", "false_alarm")}
-        return varied._asdict() | kept | {"decided_after": float(waits[look].mean())}
+        return {"alarm": varied.alarm} | kept | {"decided_after": float(waits[look].mean())}
 
     return {
-        "by_confidence": [point(Rule(HIGHEST_ALARM, level, 1 - level)) for level in CONFIDENCES],
+        "by_confidence": [
+            {"confidence": level}
+            | point(Rule.of(len(waits), level, level, 1, 1)._replace(alarm=HIGHEST_ALARM))
+            for level in CONFIDENCES
+        ],
         "by_alarm": [point(rule._replace(alarm=level)) for level in sorted({*ALARM_LEVELS, rule.alarm})],
     }
 

@@ -11,7 +11,7 @@ from stvs_learn.labelling.rule import CLASS_NAMES
 from stvs_learn.models.adaptive import features, network, stopping
 from stvs_learn.models.adaptive.forecast import Forecaster
 from stvs_learn.models.adaptive.held_out import Parts, fit_temperature, hold_out, marks, unstable_of
-from stvs_learn.models.adaptive.stopping import NEVER_SURE, Rule
+from stvs_learn.models.adaptive.stopping import Rule
 from stvs_learn.models.adaptive.views import random_views
 from stvs_learn.models.base import Arrays, History
 from stvs_learn.models.modes import Modes, fit_modes, span_ends
@@ -95,18 +95,19 @@ class Training:
         return fit_novelty(runs, self._spec, lengths, self._rng, SERVED_NOISE)
 
     def _tune_stopping(self, arrays: Arrays, runs: LabelledRuns) -> np.ndarray:
-        paths = measured_paths(Forecaster(arrays), runs, self._spec, self._sources[0], NEVER_SURE, self._rng)
-        first = int(np.searchsorted(arrays["looks"], NoveltyCheck(arrays).fewest_frames(0)))
-        waits = arrays["looks"] / self._spec.rate
-        return stopping.cheapest_rule(paths, runs.labels, waits, first, self._tolerance).stored
+        paths = measured_paths(Forecaster(arrays), runs, self._spec, self._sources[0], self._rng)
+        looks = arrays["looks"]
+        checked = looks >= NoveltyCheck(arrays).fewest_frames(0)
+        rule = stopping.cheapest_rule(paths, runs.labels, looks / self._spec.rate, checked, self._tolerance)
+        return np.array(rule[1:])
 
     def _calibrate(self, arrays: Arrays, unstable: LabelledRuns) -> Arrays:
         unseen = unstable[~np.isin(marks(unstable), arrays["seen"])]
         forecaster, check, levels = Forecaster(arrays), NoveltyCheck(arrays), []
         for place, source in enumerate(self._sources):
-            rule = Rule.from_arrays(arrays, 0.0, check.fewest_frames(place))
+            rule = Rule(0.0, *arrays["stopping"]).safe_only_at(arrays["looks"] >= check.fewest_frames(place))
             levels.append(
-                rule.miss_levels(measured_paths(forecaster, unseen, self._spec, source, rule, self._rng))
+                rule.miss_levels(measured_paths(forecaster, unseen, self._spec, source, self._rng, rule))
             )
         return {"miss_levels": np.array(levels)}
 
@@ -116,8 +117,8 @@ def measured_paths(
     runs: LabelledRuns,
     spec: ModelSpec,
     source: Source,
-    until: Rule,
     rng: np.random.Generator,
+    until: Rule | None = None,
 ) -> np.ndarray:
     """The paths (run, look, class) of `runs` from a `source`; NaN after the rule `until` commits."""
     paths = (
