@@ -68,7 +68,7 @@ class UsualWindows:
         gains = np.sqrt(np.diff(ends, prepend=-1)) * ((ends == 0) | (ends > blurred))
         levels = lowest * 2 ** np.arange(1 + max(round(np.log2(NOISE_RANGE[1] / lowest)), 1))
         count = min(
-            MOST_MODES, np.count_nonzero(gains) * kept.shape[2] // 2
+            MOST_MODES, (np.count_nonzero(gains) * kept.shape[2] + 1) // 2
         )  # the other equations tell the noise
         arrays = fit_modes(kept, ends, gains, int(count), levels)
         modes, present = Modes(arrays), np.ones(kept.shape[1:], bool)
@@ -141,13 +141,8 @@ class NoveltyCheck:
         if not self._usual:
             return ["" if alarm else NO_CHECK for alarm in unstable]
         usual = self._usual.get(source, self._usual[0])
-        if not (lengths := [frames for frames in usual if frames < windows.shape[1]]):
-            return [""] * len(windows)  # only an alarm comes so early
-        return usual[max(lengths)].doubts(windows[:, : 1 + max(lengths)], unstable)
-
-    def fewest_frames(self, source: int) -> int:
-        """The length of the shortest window that it can check."""
-        return min(self._usual.get(source, [0]))
+        length = max(frames for frames in usual if frames < windows.shape[1])
+        return usual[length].doubts(windows[:, : 1 + length], unstable)
 
     def warm_up(self, window: np.ndarray, source: int) -> None:
         for frames, usual in self._usual.get(source, self._usual.get(0, {})).items():

@@ -46,10 +46,8 @@ class AdaptiveModel(Model):
         self.tolerance = spec.miss_tolerance or MISS_TOLERANCE
         self.miss_bound = stopping.miss_bound(arrays["miss_levels"].shape[1], self.tolerance)
         self._rules = [
-            Rule(stopping.alarm_level(levels, self.tolerance), *arrays["stopping"]).safe_only_at(
-                self.looks >= self._novelty.fewest_frames(source)
-            )
-            for source, levels in enumerate(arrays["miss_levels"])
+            Rule(stopping.alarm_level(levels, self.tolerance), *values)
+            for levels, values in zip(arrays["miss_levels"], arrays["stopping"], strict=True)
         ]
 
     @classmethod
@@ -62,7 +60,9 @@ class AdaptiveModel(Model):
             "span_gains": np.ones(len(ends)),
             "noise_levels": np.array([0.0005, 0.002, 0.006]),
             "looks": np.arange(1, spec.frames + 1),
-            "stopping": np.array(Rule.of(spec.frames, 0.99, 0.99, 0.001, 1)[1:]),
+            "stopping": np.array(
+                [Rule.of(spec.frames, 0.99, 0.99, 0.001, 1)[1:]] * len(arrays["miss_levels"])
+            ),
         }
         return super().from_format_1(spec, arrays | network.widened(arrays, features.width(Modes(arrays))))
 

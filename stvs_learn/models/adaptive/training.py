@@ -15,7 +15,7 @@ from stvs_learn.models.adaptive.stopping import Rule
 from stvs_learn.models.adaptive.views import random_views
 from stvs_learn.models.base import Arrays, History
 from stvs_learn.models.modes import Modes, fit_modes, span_ends
-from stvs_learn.models.novelty import NoveltyCheck, fit_novelty
+from stvs_learn.models.novelty import fit_novelty
 from stvs_learn.models.sources import Source
 
 MODES = 160
@@ -25,8 +25,11 @@ RUNS_SEEN = 1_500_000  # in training, which sets its epochs...
 FEWEST_EPOCHS, MOST_EPOCHS = 4, 16  # ...within these
 ADAPTING_EPOCHS = 10
 LEARNING_RATE, ADAPTING_RATE = 1e-2, 5e-4
-# s after clearing, at which a window is checked for novelty. No safe verdict comes before the first.
-EXACT_CHECKS, NOISY_CHECKS = (0.04, 0.1, 0.25), (0.1, 0.25)
+CHECKS = (0.0, 0.1, 0.25)  # s after clearing, at which a window is checked for novelty
+EXACT_SAFE, NOISY_SAFE = (
+    0.04,
+    0.1,
+)  # s: the check needs as long to see other loads, so safe verdicts wait for it
 SERVED_NOISE = (0.004, 0.006, 0.009, 0.012)  # pu: more would excuse any misfit
 
 
@@ -47,7 +50,9 @@ class Training:
     def adapted(self, arrays: Arrays, training: LabelledRuns, validation: LabelledRuns) -> Arrays:
         if self._epochs == 0:
             arrays = arrays | self._fit_novelty(arrays["looks"], training)
-            return arrays | self._calibrate(arrays, unstable_of(training + validation))
+            return arrays | self._calibrate(
+                arrays, Rule(0.0, *arrays["stopping"][0]), unstable_of(training + validation)
+            )
         parts = hold_out(training, validation, self._tolerance, self._rng)
         return self._learn(arrays, parts, self._epochs or ADAPTING_EPOCHS, ADAPTING_RATE)
 
@@ -59,9 +64,8 @@ class Training:
         # A few feed windows give the modes room for blur, and leave most of them to the grid.
         noiseless = Source(spec.rate, Measurement(feed_share=max(0.1, spec.measurement.feed_share**2)))
         ends = span_ends(spec.rate, spec.frames)
-        gains = (
-            np.diff(ends, prepend=-1) ** 0.25
-        )  # a long span has less noise, but the modes fit it less well
+        # A long span has less noise, but the modes fit it less well.
+        gains = np.diff(ends, prepend=-1) ** 0.25
         return fit_modes(
             noiseless.windows(some, spec, spec.frames, self._rng), ends, gains, MODES, NOISE_LEVELS
         )
@@ -83,33 +87,36 @@ class Training:
         arrays["looks"] = modes.ends[1:]
         arrays["temperatures"] = np.array([fit_temperature(logits[own], labels[own]) for own in levels])
         arrays["seen"] = np.union1d(arrays["seen"], marks(unstable_of(parts.training + parts.tuning)))
-        arrays["stopping"] = self._tune_stopping(arrays, parts.tuning)
-        return arrays | self._calibrate(arrays, parts.calibration)
+        return arrays | self._calibrate(arrays, self._tuned_rule(arrays, parts.tuning), parts.calibration)
 
     def _fit_novelty(self, looks: np.ndarray, runs: LabelledRuns) -> Arrays:
-        def nearest_looks(source: Source) -> list[int]:
-            times = NOISY_CHECKS if source.least_noise else EXACT_CHECKS
-            return [looks[np.abs(looks / self._spec.rate - time).argmin()] for time in times]
-
-        lengths = [(source, nearest_looks(source)) for source in self._sources]
+        checks = [self._nearest(looks, time) for time in CHECKS]
+        lengths = [(source, [*checks, self._first_safe(looks, source)]) for source in self._sources]
         return fit_novelty(runs, self._spec, lengths, self._rng, SERVED_NOISE)
 
-    def _tune_stopping(self, arrays: Arrays, runs: LabelledRuns) -> np.ndarray:
-        paths = measured_paths(Forecaster(arrays), runs, self._spec, self._sources[0], self._rng)
-        looks = arrays["looks"]
-        checked = looks >= NoveltyCheck(arrays).fewest_frames(0)
-        rule = stopping.cheapest_rule(paths, runs.labels, looks / self._spec.rate, checked, self._tolerance)
-        return np.array(rule[1:])
+    def _tuned_rule(self, arrays: Arrays, runs: LabelledRuns) -> Rule:
+        looks, source = arrays["looks"], self._sources[0]
+        paths = measured_paths(Forecaster(arrays), runs, self._spec, source, self._rng)
+        checked = looks >= self._first_safe(looks, source)
+        return stopping.cheapest_rule(paths, runs.labels, looks / self._spec.rate, checked, self._tolerance)
 
-    def _calibrate(self, arrays: Arrays, unstable: LabelledRuns) -> Arrays:
+    def _calibrate(self, arrays: Arrays, rule: Rule, unstable: LabelledRuns) -> Arrays:
+        """Each source's variant of `rule`, and the levels from which its alarm is set."""
         unseen = unstable[~np.isin(marks(unstable), arrays["seen"])]
-        forecaster, check, levels = Forecaster(arrays), NoveltyCheck(arrays), []
-        for place, source in enumerate(self._sources):
-            rule = Rule(0.0, *arrays["stopping"]).safe_only_at(arrays["looks"] >= check.fewest_frames(place))
+        forecaster, looks, rules, levels = Forecaster(arrays), arrays["looks"], [], []
+        for source in self._sources:
+            own = rule.safe_only_at(looks >= self._first_safe(looks, source))
+            rules.append(own[1:])
             levels.append(
-                rule.miss_levels(measured_paths(forecaster, unseen, self._spec, source, self._rng, rule))
+                own.miss_levels(measured_paths(forecaster, unseen, self._spec, source, self._rng, own))
             )
-        return {"miss_levels": np.array(levels)}
+        return {"stopping": np.array(rules), "miss_levels": np.array(levels)}
+
+    def _first_safe(self, looks: np.ndarray, source: Source) -> int:
+        return self._nearest(looks, NOISY_SAFE if source.least_noise else EXACT_SAFE)
+
+    def _nearest(self, looks: np.ndarray, time: float) -> int:
+        return looks[np.abs(looks / self._spec.rate - time).argmin()]
 
 
 def measured_paths(
