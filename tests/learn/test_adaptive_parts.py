@@ -57,7 +57,7 @@ def test_an_early_safe_verdict_allows_less_danger_than_doubt():
 
 def test_doubt_that_lasts_is_accepted_sooner_than_the_window_ends():
     waits = np.geomspace(0.01, 2, 12)
-    steady = np.tile([[[0.0001, 0.9, 0.0999]], [[0.0001, 0.999, 0.0009]], [[0.2, 0.8, 0]]], (1, 12, 1))
+    steady = np.tile([[[0.0001, 0.9, 0.0999]], [[0.0001, 0.999, 0.0009]], [[0.12, 0.88, 0]]], (1, 12, 1))
     _, looks = Rule.allowing(0.02, waits)._replace(alarm=0.1).follow(steady)
     assert looks[1] == 0 < looks[0] < looks[2] == 11
 

@@ -17,8 +17,23 @@ from stvs_learn.labelling.rule import Label
 from stvs_learn.models.verdict import REAL_CHANCE
 
 HIGHEST_ALARM = 1 / 3  # so that a run is never called safe when unstable is its likeliest class
-DOUBTS = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06)  # those that a rule may allow at first
+DOUBTS = (
+    0.005,
+    0.01,
+    0.015,
+    0.02,
+    0.03,
+    0.04,
+    0.05,
+    0.06,
+    0.07,
+    0.08,
+    0.09,
+    0.1,
+    0.12,
+)  # those that a rule may allow at first
 PRICE_OF_WAITING = 0.1  # the share of errors that is as bad as a second of mean wait
+LONGEST_MEAN_WAIT = 0.24  # s: under a quarter of a second on other runs too
 RISK = 0.05  # the chance that the calibration runs were so lucky that the bound does not hold
 WAIT = -1
 _NEVER = 2.0  # a confidence that no class reaches
@@ -43,10 +58,10 @@ class Rule(NamedTuple):
 
     @classmethod
     def allowing(cls, doubt: float, waits: np.ndarray) -> Self:
-        """The rule that allows a safe class this `doubt` at first, and more later. `waits` (s) are the looks'."""
+        """The rule that allows this `doubt` at first, and more later. `waits` (s) are the looks'."""
         allowed = doubt * (waits / 0.04).clip(min=1) ** 0.6
-        confidences = (1 - (times * allowed).clip(max=0.5) for times in (1, 2))
-        return cls.of(len(waits), *confidences, REAL_CHANCE, (0.6 * allowed).clip(max=1))
+        confidences = (1 - allowed.clip(max=most) for most in (0.5, 1 - REAL_CHANCE))
+        return cls.of(len(waits), *confidences, REAL_CHANCE, (0.8 * allowed).clip(max=1))
 
     @classmethod
     def never_sure(cls, looks: int) -> Self:
@@ -86,16 +101,17 @@ class Rule(NamedTuple):
 def cheapest_rule(
     paths: np.ndarray, truth: np.ndarray, waits: np.ndarray, checked: np.ndarray, tolerance: float
 ) -> Rule:
-    """The rule with the least sum of errors and priced waiting, if safe verdicts come only at `checked` looks."""
+    """The quick rule with the least errors and priced waiting. Safe verdicts come only at `checked` looks."""
 
-    def cost(rule: Rule) -> float:
+    def cost(rule: Rule) -> tuple[float, float]:
         rule = rule.safe_only_at(checked)
         # Where the bound will put it. These runs are too few to give a steady bound themselves.
         levels = np.append(rule.miss_levels(paths[truth == Label.UNSTABLE]), 1.0)
         labels, look = rule._replace(alarm=min(np.quantile(levels, 0.6 * tolerance), HIGHEST_ALARM)).follow(
             paths
         )
-        return np.mean(labels != truth) + PRICE_OF_WAITING * waits[look].mean()
+        wait = waits[look].mean()
+        return max(wait, LONGEST_MEAN_WAIT), np.mean(labels != truth) + PRICE_OF_WAITING * wait
 
     return min((Rule.allowing(doubt, waits) for doubt in DOUBTS), key=cost)
 
