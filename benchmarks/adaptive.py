@@ -84,7 +84,9 @@ def measure(folder: Path, quick: bool) -> Rows:
     model, training = workspace.fit("adaptive", large, "--model", "adaptive")
     yield "adaptive: training", training
     intact = workspace.runs(model, "ne39", 20_000, 101)
-    double = workspace.runs(model, "ne39_operations", 10_000, 102, "grid.random_outages=2")
+    double = workspace.runs(
+        model, "ne39_operations", 10_000, 102, "grid.random_outages=2", "fault.trip_line=false"
+    )
     yield from _targets("adaptive", model, intact, double)
     yield from _details(model, intact)
     yield from _unlike(workspace, "ne39", model, intact)
