@@ -78,7 +78,7 @@ def measure(folder: Path, quick: bool) -> Rows:
         "adaptive", workspace.sweep("ne39_summer", 100_000, 3), "--model", "adaptive"
     )
     yield "summer: training", training
-    yield from summer(workspace, model, workspace.runs(model, "ne39_summer", 10_000, 201))
+    yield from summer(workspace, model, workspace.runs(model, "ne39_summer", 10_000, 202))
 
     large, usual = workspace.sweep("ne39_operations", 200_000, 2), workspace.sweep("ne39", 20_500, 0)
     model, training = workspace.fit("adaptive", large, "--model", "adaptive")

@@ -33,7 +33,7 @@ DOUBTS = (
     0.12,
 )  # those that a rule may allow at first
 PRICE_OF_WAITING = 0.1  # the share of errors that is as bad as a second of mean wait
-LONGEST_MEAN_WAIT = 0.24  # s: under a quarter of a second on other runs too
+LONGEST_MEAN_WAIT = 0.22  # s: under a quarter of a second on other runs too
 RISK = 0.05  # the chance that the calibration runs were so lucky that the bound does not hold
 WAIT = -1
 _NEVER = 2.0  # a confidence that no class reaches
