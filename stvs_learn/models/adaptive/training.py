@@ -30,6 +30,7 @@ EXACT_SAFE, NOISY_SAFE = (
     0.04,
     0.1,
 )  # s: the check needs as long to see other loads, so safe verdicts wait for it
+FEWEST_SAFE_FRAMES = 4  # fewer do not tell noise from a frozen channel
 SERVED_NOISE = (0.004, 0.006, 0.009, 0.012)  # pu: more would excuse any misfit
 
 
@@ -113,7 +114,8 @@ class Training:
         return {"stopping": np.array(rules), "miss_levels": np.array(levels)}
 
     def _first_safe(self, looks: np.ndarray, source: Source) -> int:
-        return self._nearest(looks, NOISY_SAFE if source.least_noise else EXACT_SAFE)
+        wait = NOISY_SAFE if source.least_noise else EXACT_SAFE
+        return self._nearest(looks, max(wait, FEWEST_SAFE_FRAMES / self._spec.rate))
 
     def _nearest(self, looks: np.ndarray, time: float) -> int:
         return looks[np.abs(looks / self._spec.rate - time).argmin()]
