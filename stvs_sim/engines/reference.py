@@ -15,6 +15,7 @@ from stvs_sim.andes_adapter.generated_code import generate_code
 from stvs_sim.andes_adapter.solver import NoSolution, Solver
 from stvs_sim.dataset import VOLTAGE_RESOLUTION, Status
 from stvs_sim.engines.contract import EARLIEST_END, POLE_SLIP, Trajectories
+from stvs_sim.grid.load_records import trips_thermally
 from stvs_sim.grid.model import GridModel
 from stvs_sim.grid.operating_points import OperatingPoints
 from stvs_sim.scenarios.events import TICK
@@ -22,6 +23,7 @@ from stvs_sim.scenarios.switching import Switching
 
 STEP = 0.01  # s, at most
 FAST_FOR, FAST_DIVISOR = 0.5, 4  # s after a switching, for which the step is that many times shorter
+STALLING_DIVISOR = 16  # in its place where compressors can stall: a millisecond can decide whether they do
 
 
 @dataclass
@@ -85,10 +87,11 @@ class ReferenceRuns:
         """`result` is a view of this run's."""
         waiting = {float(each.time[0]): each for each in switchings}
         samples = {round(time, 9): index for index, time in enumerate(self.samples.tolist())}
+        divisor = STALLING_DIVISOR if trips_thermally(self.model.study.grid) else FAST_DIVISOR
         now, switched, faulted = min([0.0, *waiting]), -np.inf, False
         for instant in sorted(time for time in {*waiting, *samples, until} if time < until + TICK):
             if instant > now:
-                step = self.step / (FAST_DIVISOR if now < switched + FAST_FOR - TICK else 1)
+                step = self.step / (divisor if now < switched + FAST_FOR - TICK else 1)
                 parts = math.ceil((instant - now) / step - 1e-6)
                 for _ in range(parts):
                     solver.advance((instant - now) / parts)

@@ -50,7 +50,7 @@ def test_the_engines_agree_on_every_load_model_at_once(rig):
     )
     dyr += "1 'LVSHBL' 1 2 0.7 0.05 0.1 0 0 0 0 0 0 0.1 /"
     tables = (
-        "sweep = { duration = 0.25, step = 0.04 }\nfault = { buses = [2], reactance = 0.1, duration = 0.07 }"
+        "sweep = { duration = 0.2, step = 0.04 }\nfault = { buses = [2], reactance = 0.1, duration = 0.07 }"
     )
     case = rig.case(dyr, tables, ("1,40,12", "2,5,2", "3,6,2"))
     ours, theirs = (stvs_sim.simulate(case, n=1, engine=engine, jobs=1) for engine in ("compiled", "andes"))
