@@ -46,7 +46,7 @@ def measure(workspace: Path, quick: bool) -> Rows:
     if SAMPLES.is_dir():
         for name, text in (("ieee39_rlgc", IEEE39), ("ieee300_rlgc", IEEE300)):
             (workspace / f"{name}.toml").write_text(text.format(SAMPLES / name), encoding="utf-8")
-        sizes = ("--n", 300, "--test", 20) if quick else ("--n", 3000, "--test", 400)
+        sizes = ("--n", 300, "--test", 20) if quick else ("--n", 2000, "--test", 400)
         yield from learnt(workspace / "ieee300_rlgc.toml", workspace, "--loads", IEEE300_LOADS, *sizes)
         yield from environment(workspace / "ieee39_rlgc.toml")
         yield from rlgc_reward(workspace / "ieee39_rlgc.toml")

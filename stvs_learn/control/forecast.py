@@ -11,7 +11,7 @@ Arrays = dict[str, np.ndarray]
 # The steps after an order has acted, at which the horizons begin. The last one runs to the end.
 HORIZONS = (0, 1, 3, 7)
 WEIGHTS = ("first", "first_bias", "second", "second_bias", "last", "last_bias", "sensitivity")
-_UNITS, _BATCH, _LEARNING_RATE, _DECAY = 128, 256, 4e-3, 0.1
+_UNITS, _BATCH, _LEARNING_RATE, _DECAY = 128, 256, 4e-3, 0.2
 _SCALE = 0.03  # pu: an untrained network's doubt
 
 

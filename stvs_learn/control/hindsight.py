@@ -86,7 +86,7 @@ class _Search:
                     effect = slopes[event, near]
                     need = effect @ now[event] - seen[event, near] + 4e-4 * (1 + correction)
                     demand = np.maximum(self.start.demand[row], 1e-3)
-                    now[event], _ = least_shedding(effect, need, demand, low[event], high[event], 0.1)
+                    now[event] = least_shedding(effect, need, demand, (low[event], high[event]), 0.1)
                 now[now < 1e-4] = 0
                 seen = _by_span(self._try(rows, timing * now[:, None]))
 

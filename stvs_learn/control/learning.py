@@ -47,7 +47,8 @@ def fitted(
             "centre": examples.features.mean(axis=0),
             "spread": 1.5 * examples.features.std(axis=0) + 0.02,
         }
-    examples.features[:] = (examples.features - arrays["centre"]) / arrays["spread"]
+    examples.features[:] -= arrays["centre"]
+    examples.features[:] /= arrays["spread"]
     weights = trained({name: arrays[name] for name in WEIGHTS}, examples, epochs, rng)
     return Policy(policy.spec, arrays | weights)
 

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from stvs_learn.control.allocation import least_shedding
+from stvs_learn.control.allocation import FIRM, least_shedding
 from stvs_learn.control.forecast import HORIZONS, WEIGHTS, Arrays, forecast
 from stvs_learn.folders import FolderFormat
 from stvs_sim.common.errors import StvsError
@@ -19,16 +19,19 @@ FORMAT = FolderFormat("policy", "shed", version=1, reports=(COMPARISON, COMPARIS
 ARRAYS = (*WEIGHTS, "centre", "spread", "floor", "demand", "prefault_range", "duration_range")
 DEAD = 0.05  # pu: a bus that reads less is cut off, and no shedding brings it back
 _NAMED_STEPS = 17  # the network is told which of these it is, and of later ones just the time
-_SPREAD = 0.5  # sheds some of several loads rather than all of one, whose effect may be misjudged
+_SPREAD = 1.5  # sheds some of several loads rather than all of one, whose effect may be misjudged
+_Penalty = Annotated[float, Field(gt=0)]
 
 
 class Caution(Settings):
     """How far above the envelope the policy aims, in units of its forecast's doubt."""
 
-    horizons: tuple[float, float, float, float] = (3.0, 0.5, 0.0, -1.0)
+    horizons: tuple[float, float, float, float] = (3.0, 1.0, 0.5, 0.0)
     # The first order waits until a bus would miss even these aims: in the nearest horizon, or in a later one.
     first: tuple[float, float] = (1.5, -2.0)
-    most: float = 0.6  # of all the loads: shedding more makes generators race, and lose synchronism
+    # For missing the aim in each horizon, as `least_shedding` takes them. A far one is not worth any price yet.
+    penalties: tuple[_Penalty, _Penalty, _Penalty, _Penalty] = (3000.0, 1000.0, 300.0, 100.0)
+    most: float = 0.7  # of all the loads: shedding more makes generators race, and lose synchronism
     once: float = 2.0  # in every horizon, for an order that no other will follow
 
 
@@ -104,6 +107,7 @@ class Policy:
         room = np.maximum(1 - orders.sum(axis=1), 0)
         caution = np.array([spec.caution.once] if once else spec.caution.horizons)[:, None]
         trigger = np.array(spec.caution.first)[np.sign(HORIZONS)[: 1 if once else None], None]
+        penalties = spec.caution.penalties[:1] * len(HORIZONS) if once else spec.caution.penalties
         floor, now = self.floor(seen.step, window[:, 0]), window[:, -1:]
         below = np.where((floor > 0) & (now > DEAD), floor - now - told.change, -np.inf)
         need = below + caution * told.doubt
@@ -118,15 +122,18 @@ class Policy:
             effect = (
                 gain[event, horizon, bus, None] * sensitivity[horizon, bus] * told.strength[event, horizon]
             )
-            # The limit on the total is one more constraint, weighted so that it gives way last.
-            shares[event], shortfall[event] = least_shedding(
-                np.vstack([effect, -10 * demand]),
-                np.append(need[event, horizon, bus], -10 * allowed[event]),
+            needs = need[event, horizon, bus]
+            # The limit on the total is one more constraint, in a group of its own.
+            shares[event] = least_shedding(
+                np.vstack([effect, -demand]),
+                np.append(needs, -allowed[event]),
                 demand,
-                np.zeros_like(demand),
-                room[event],
+                (np.zeros_like(demand), room[event]),
                 _SPREAD,
+                np.append(horizon, len(HORIZONS)),
+                [*penalties, FIRM],
             )
+            shortfall[event] = np.max(needs - effect @ shares[event], initial=0)
         # Breakers shed whole feeders, so orders are in whole percent.
         return Decision(np.minimum(np.floor(100 * shares + 0.9) / 100, room), shortfall)
 

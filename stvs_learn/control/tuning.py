@@ -1,6 +1,6 @@
 """Sets the policy's caution and the relays' stages, by one search for one aim on the same events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,12 @@ from stvs_sim.shedding import Episodes
 # In units of what an event typically sheds.
 _UNSAVED, _NEEDLESS = 10.0, 4.0
 _NEARLY_SAVED = -0.05  # pu of margin
-_POLICY_TRIALS, _RELAY_TRIALS = 36, 84
+_ALLOWANCES = (
+    1.15,
+    1.03,
+    1.0,
+)  # after each heat: a setting that costs more, against the best one, is dropped
+_POLICY_TRIALS, _RELAY_TRIALS = 41, 84
 
 
 def tuning_events(training_events: int) -> int:
@@ -36,44 +41,61 @@ def tune(policy: Policy, events: Episodes, seed: int) -> tuple[Policy, Relays]:
     idle = replay(events, every, np.zeros_like(first.orders))
     # Hopeless events would cost time, and tell no setting from another.
     rows = np.flatnonzero(idle.recovered | (first.margins.min(axis=(1, 2)) > _NEARLY_SAVED))
-    events, needed_none = (
-        events.branch(rows if len(rows) else every),
-        idle.recovered[rows if len(rows) else every],
-    )
-    typical = max(first.shed[rows].sum() / max((~needed_none).sum(), 1), 1.0)
+    rows = rows if len(rows) else every
+    typical = max(first.shed[rows].sum() / max((~idle.recovered[rows]).sum(), 1), 1.0)
+    parts = [part for part in np.split(rows, [len(rows) // 6, len(rows) // 2]) if len(part)]
+    heats = [(events.branch(part), idle.recovered[part]) for part in parts]
 
-    def cost(controller: Controller, steps: int | None = None) -> float:
-        trial = play(events, controller, np.random.default_rng(seed), steps)[0]
-        needless = needed_none & (trial.shed > 0)
-        # How far an event misses by gives the search a slope where the count of them has none.
-        missed = np.where(trial.recovered, 0, 1 + np.clip(-5 * trial.margins.min(axis=(1, 2)), 0, 0.25))
-        return float(np.mean(trial.shed / typical + _UNSAVED * missed + _NEEDLESS * needless))
+    def cost(controller: Controller, steps: int | None = None) -> Iterator[float]:
+        """The sum so far, after each heat."""
+        total, rng = 0.0, np.random.default_rng(seed)
+        for heat, needed_none in heats:
+            trial = play(heat, controller, rng, steps)[0]
+            needless = needed_none & (trial.shed > 0)
+            # How far an event misses by gives the search a slope where the count of them has none.
+            missed = (trial.solved & ~trial.recovered) * (
+                1 + np.clip(-5 * trial.margins.min(axis=(1, 2)), 0, 0.25)
+            )
+            total += np.sum(trial.shed / typical + _UNSAVED * missed + _NEEDLESS * needless)
+            yield total
 
     def cautious(values: np.ndarray) -> Policy:
-        horizons, first, (most,) = map(tuple, np.split(values, [4, 6]))
-        return policy.with_caution(Caution(horizons=horizons, first=first, most=most))
+        horizons, first, (most, firmness) = map(tuple, np.split(values, [4, 6]))
+        penalties = tuple(np.exp(firmness) * np.array(usual.penalties))
+        return policy.with_caution(Caution(horizons=horizons, first=first, penalties=penalties, most=most))
 
-    usual, strides = policy.spec.caution, np.array([1.5, 1, 1, 1, 1, 1.5, 0.1])
-    start = np.array([*usual.horizons, *usual.first, usual.most])
+    usual, strides = policy.spec.caution, np.array([1.5, -1, -1, -1, -1, -1.5, 0.1, 1])
+    start = np.array([*usual.horizons, *usual.first, usual.most, 0])
     policy = cautious(_search(lambda values: cost(cautious(values)), [start], strides, _POLICY_TRIALS))
-    singles = [policy.with_caution(policy.spec.caution.replace(once=once)) for once in (1, 2, 3, 4)]
-    policy = min(singles, key=lambda each: cost(single_order(each, 0), 1))
+    singles = [policy.with_caution(policy.spec.caution.replace(once=once)) for once in (0, 1, 2, 3, 5)]
+    policy = min(singles, key=lambda each: max(cost(single_order(each, 0), 1)))
     strides = np.tile([0.04, 0.2, 0.1], (STAGES, 1))
     stages = _search(lambda values: cost(Relays(grid, values)), usual_stages(grid), strides, _RELAY_TRIALS)
     return policy, Relays(grid, stages)
 
 
 def _search(
-    cost: Callable[[np.ndarray], float], starts: Sequence[np.ndarray], strides: np.ndarray, trials: int
+    cost: Callable[[np.ndarray], Iterator[float]],
+    starts: Sequence[np.ndarray],
+    strides: np.ndarray,
+    trials: int,
 ) -> np.ndarray:
     """From the best of `starts`, move one value at a time. A stride that fails turns round, and shrinks."""
-    costs = [cost(start) for start in starts]
-    best, least, strides = starts[int(np.argmin(costs))], min(costs), strides.copy()
-    for trial in range(trials - len(starts)):
-        tried, place = best.copy(), trial % best.size
-        tried.flat[place] += strides.flat[place]
-        if (found := cost(tried)) < least:
+    best, least, strides = starts[0], [*cost(starts[0])], strides.copy()
+    for trial in range(1, trials):
+        place = (trial - len(starts)) % best.size
+        tried = (
+            starts[trial]
+            if trial < len(starts)
+            else best + strides * (np.arange(best.size) == place).reshape(best.shape)
+        )
+        found = []
+        for total, record, allowance in zip(cost(tried), least, _ALLOWANCES[-len(least) :], strict=True):
+            if total >= allowance * record:
+                break
+            found.append(total)
+        if len(found) == len(least):
             best, least = tried, found
-        else:
+        elif trial >= len(starts):
             strides.flat[place] *= -0.75
     return best

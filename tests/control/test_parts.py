@@ -20,16 +20,22 @@ def test_the_least_shedding_is_a_linear_programs(seed):
     effect, demand = 0.1 * rng.random((6, 9)) ** 3 - 0.003, rng.uniform(10, 900, 9)
     low, high = 0.1 * rng.random(9), rng.uniform(0.5, 1, 9)
     need = effect @ rng.uniform(low, high)
-    shares, shortfall = least_shedding(effect, need, demand, low, high, spread=0.02)
+    shares = least_shedding(effect, need, demand, (low, high), spread=0.02)
     best = linprog(demand, -effect, -need, bounds=np.c_[low, high])
-    assert shortfall < 1e-3 and np.all((low <= shares) & (shares <= high))
+    assert np.all(effect @ shares > need - 1e-3) and np.all((low <= shares) & (shares <= high))
     assert shares @ demand == pytest.approx(best.fun, rel=0.03)
 
 
 def test_a_need_out_of_reach_is_met_as_far_as_it_can_be():
     effect = np.array([[0.1, 0.05, -0.02]])
-    shares, shortfall = least_shedding(effect, np.array([0.4]), np.ones(3), np.zeros(3), np.ones(3), 0.5)
-    assert (*shares, shortfall) == pytest.approx((1, 1, 0, 0.25), abs=1e-6)
+    shares = least_shedding(effect, np.array([0.4]), np.ones(3), (np.zeros(3), np.ones(3)), 0.5)
+    assert shares == pytest.approx([1, 1, 0], abs=1e-6)
+
+
+def test_a_need_is_met_only_as_far_as_its_groups_penalty_pays():
+    limits, effect = (np.zeros(2), np.ones(2)), 0.1 * np.eye(2)
+    shares = least_shedding(effect, np.full(2, 0.08), np.ones(2), limits, 0.01, [0, 1], [1e5, 100])
+    assert shares == pytest.approx([0.8, 0.3], abs=0.003)  # 0.5 = 100 x 0.1 x (0.08 - 0.1 s)
 
 
 def test_the_written_gradient_is_the_losss():
