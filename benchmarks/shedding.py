@@ -18,14 +18,14 @@ from stvs_sim.env import VectorLoadShedding
 from stvs_sim.shedding import SheddingGrid, Task
 
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples" / "cases"
-# RLGC's faults and loads. Its 39-bus task sheds by bus, and each of those has three loads.
+# RLGC's faults, loads and buses.
 IEEE39 = """
 grid = {{ network = '{0}/IEEE39bus_multiloads_xfmr4_smallX_v30.raw', dynamics = '{0}/IEEE39bus_3AC.dyr' }}
 load = {{ level = 1, motor_share = 0 }}
 fault = {{ buses = [4], duration = [0.02, 0.08] }}
 """
 IEEE39_TASK = {
-    "loads": [f"{bus}{part}" for bus in (504, 507, 518) for part in ("", "#2", "#3")],
+    "loads": ["bus 504", "bus 507", "bus 518"],
     "buses": [4, 504, 7, 507, 8, 508, 18, 518],
 }
 IEEE300 = """

@@ -12,6 +12,7 @@ from stvs_sim.case import Case, load_case
 from stvs_sim.common.errors import StvsError
 from stvs_sim.common.validation import Settings
 from stvs_sim.dataset import VOLTAGE_RESOLUTION, Status
+from stvs_sim.grid.model import GridModel
 from stvs_sim.scenarios.events import on_tick
 from stvs_sim.screening.criteria import load_criteria
 from stvs_sim.simulator import Simulator
@@ -48,6 +49,17 @@ class Task(Settings):
     reward: Reward = Reward()
 
 
+def _named_loads(model: GridModel, name: str) -> tuple[str, list[int]]:
+    """A load, or as "bus 504" all those at a bus: its proper name, and their positions."""
+    records, topology, name = model.study.grid["PQ"], model.topology, " ".join(name.lower().split())
+    if name.startswith("bus "):
+        if not (positions := [place for place, load in enumerate(records) if f"bus {load['bus']}" == name]):
+            raise StvsError(f"loads: the grid has no load at {name}.")
+        return name, positions
+    position = topology.find(f"load {name.removeprefix('load ')}", "loads").element - topology.loads.start
+    return records[position]["name"], [position]
+
+
 class SheddingGrid:
     """A case made ready for a task."""
 
@@ -59,21 +71,25 @@ class SheddingGrid:
                 f"envelope: {self.criteria.name} has no `envelope` whose times count from clearing."
             )
         model = prepare_cached(case, True).model_of(case)
-        records, topology = model.study.grid["PQ"], model.topology
+        records = model.study.grid["PQ"]
         if task.loads is None:
-            self.positions = [position for position, load in enumerate(records) if load["p0"] > 0]
+            groups = [(load["name"], [position]) for position, load in enumerate(records) if load["p0"] > 0]
         else:
-            names = (f"load {str(name).lower().removeprefix('load ')}" for name in task.loads)
-            self.positions = [topology.find(name, "loads").element - topology.loads.start for name in names]
-        if not self.positions or len(set(self.positions)) < len(self.positions):
+            groups = [_named_loads(model, str(name)) for name in task.loads]
+        self.loads = [name for name, _ in groups]
+        self.members = np.zeros(
+            (len(groups), len(records))
+        )  # 1 where an action sheds one of the grid's loads
+        for action, (_, positions) in enumerate(groups):
+            self.members[action, positions] = 1
+        if not groups or (self.members.sum(axis=0) > 1).any():
             raise StvsError("loads: name at least one load, and each once.")
-        self.loads = [records[position]["name"] for position in self.positions]
         self.steps = int(np.ceil((task.duration or self.criteria.duration) / INTERVAL - 1e-6))
         # The steps whose orders act before the end.
         self.decisions = int(np.ceil(self.steps - task.delay / INTERVAL - 1e-6))
         if self.decisions < 1:
             raise StvsError(f"delay: no order would act in the {self.steps * INTERVAL:g} s of an episode.")
-        self.load_buses = [records[position]["bus"] for position in self.positions]
+        self.load_buses = [records[positions[0]]["bus"] for _, positions in groups]
         buses = task.buses or sorted(set(self.load_buses))
         sweep = {"buses": buses, "duration": self.steps * INTERVAL}
         if "sample_rate" not in case.sweep.model_fields_set:
@@ -107,7 +123,7 @@ class Episodes:
 
     def __init__(self, grid: SheddingGrid, batch: Batch) -> None:
         self.grid, self.batch, self.taken = grid, batch, 0
-        self.demand = batch.prefault_load[:, grid.positions]  # MW
+        self.demand = batch.prefault_load @ grid.members.T  # MW
         self.prefault = batch.prefault_voltage
         self.ordered = np.zeros(self.demand.shape)  # the share of each load, so far
         self.failed = np.zeros(len(batch), dtype=bool)
@@ -158,9 +174,7 @@ class Episodes:
         given = np.clip(1 - self.ordered, 0, shares)
         self.ordered = self.ordered + given
         if given.any() and step < self.grid.decisions:
-            every_load = np.zeros((len(given), len(self.batch.loads)))
-            every_load[:, self.grid.positions] = given
-            self.batch.shed(every_load, float(on_tick(step * INTERVAL + self.grid.task.delay)))
+            self.batch.shed(given @ self.grid.members, float(on_tick(step * INTERVAL + self.grid.task.delay)))
         return given
 
     def margins(self) -> NDArray[np.float32]:

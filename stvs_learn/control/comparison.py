@@ -32,7 +32,7 @@ def compare(policy: Policy, relays: Relays, events: Episodes, seed: int) -> dict
     def trial(controller: Any, steps: int | None = None) -> Trial:
         return play(events, controller, np.random.default_rng(seed), steps)[0]  # with the same noise for each
 
-    trials = {RELAYS: trial(relays), ONCE: trial(single_order(policy, 0), 1), POLICY: trial(policy)}
+    trials = {RELAYS: trial(relays), ONCE: trial(single_order(policy), 1), POLICY: trial(policy)}
     idle = replay(events, np.arange(len(events)), np.zeros_like(trials[POLICY].orders))
     results = summarise({IDLE: idle, **trials, BEST: best_in_hindsight(events, [*trials.values()])})
     stages = [

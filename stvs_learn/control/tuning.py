@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from stvs_learn.control.policy import Caution, Policy, Seen
+from stvs_learn.control.policy import Caution, Policy
 from stvs_learn.control.relays import STAGES, Relays, usual_stages
 from stvs_learn.control.trials import Controller, play, replay
 from stvs_sim.shedding import Episodes
@@ -12,11 +12,8 @@ from stvs_sim.shedding import Episodes
 # In units of what an event typically sheds.
 _UNSAVED, _NEEDLESS = 10.0, 4.0
 _NEARLY_SAVED = -0.05  # pu of margin
-_ALLOWANCES = (
-    1.15,
-    1.03,
-    1.0,
-)  # after each heat: a setting that costs more, against the best one, is dropped
+# The events are run in heats. After each, a setting is dropped if it has cost this many times the best one.
+_ALLOWANCES = (1.15, 1.03, 1.0)
 _POLICY_TRIALS, _RELAY_TRIALS = 41, 84
 
 
@@ -24,15 +21,9 @@ def tuning_events(training_events: int) -> int:
     return min(training_events // 8 + 1, max(training_events // 50, 250))
 
 
-def single_order(policy: Policy, step: int) -> Controller:
-    """The policy as `assess` uses it: one order, at `step`."""
-
-    def controller(seen: Seen) -> np.ndarray:
-        if seen.step != step:
-            return np.zeros((len(seen.orders), len(policy.spec.loads)))
-        return policy.decide(seen, once=True).shares
-
-    return controller
+def single_order(policy: Policy) -> Controller:
+    """The policy as `assess` uses it: one order, here at clearing. Play it for one step."""
+    return lambda seen: policy.decide(seen, once=True).shares
 
 
 def tune(policy: Policy, events: Episodes, seed: int) -> tuple[Policy, Relays]:
@@ -68,7 +59,7 @@ def tune(policy: Policy, events: Episodes, seed: int) -> tuple[Policy, Relays]:
     start = np.array([*usual.horizons, *usual.first, usual.most, 0])
     policy = cautious(_search(lambda values: cost(cautious(values)), [start], strides, _POLICY_TRIALS))
     singles = [policy.with_caution(policy.spec.caution.replace(once=once)) for once in (0, 1, 2, 3, 5)]
-    policy = min(singles, key=lambda each: max(cost(single_order(each, 0), 1)))
+    policy = min(singles, key=lambda each: max(cost(single_order(each), 1)))
     strides = np.tile([0.04, 0.2, 0.1], (STAGES, 1))
     stages = _search(lambda values: cost(Relays(grid, values)), usual_stages(grid), strides, _RELAY_TRIALS)
     return policy, Relays(grid, stages)
@@ -84,11 +75,8 @@ def _search(
     best, least, strides = starts[0], [*cost(starts[0])], strides.copy()
     for trial in range(1, trials):
         place = (trial - len(starts)) % best.size
-        tried = (
-            starts[trial]
-            if trial < len(starts)
-            else best + strides * (np.arange(best.size) == place).reshape(best.shape)
-        )
+        moved = best + strides * (np.arange(best.size) == place).reshape(best.shape)
+        tried = starts[trial] if trial < len(starts) else moved
         found = []
         for total, record, allowance in zip(cost(tried), least, _ALLOWANCES[-len(least) :], strict=True):
             if total >= allowance * record:

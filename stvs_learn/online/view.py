@@ -49,9 +49,14 @@ def verdict_line(assessment: Assessment) -> Text:
     return line.append(f"\n{'':13}{_advice(advice)}") if advice else line
 
 
+def _load_name(name: str) -> str:
+    return f"the load at {name}" if name.startswith("bus ") else f"load {name}"
+
+
 def _advice(advice: Mapping[str, Any]) -> str:
     orders = (
-        f"{each['share']:.0%} of load {each['load']} (about {each['mw']:.0f} MW)" for each in advice["shed"]
+        f"{each['share']:.0%} of {_load_name(each['load'])} (about {each['mw']:.0f} MW)"
+        for each in advice["shed"]
     )
     words = f"shed {', '.join(orders) or 'nothing'}"
     return f"Advice: {words}" if advice["reliable"] else f"UNRELIABLE advice ({advice['reason']}): {words}"

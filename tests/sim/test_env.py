@@ -34,7 +34,7 @@ def test_a_seed_repeats_an_episode_in_both_forms(case):
 
 
 def test_the_reward_is_rlgcs_on_the_run_that_the_same_events_give(case):
-    env = gymnasium.make(NAME, case=case, loads=["load 5", 8], buses=[5, 6], duration=1.0, delay=0.15)
+    env = gymnasium.make(NAME, case=case, loads=["bus 5", "load 8"], buses=[5, 6], duration=1.0, delay=0.15)
     env.reset(options={"scenarios": [FAULT]})
     actions = np.zeros((10, 2))
     actions[1], actions[2], actions[3] = (0.25, 1.0), (0.25, 0.0), (0.0, 0.5)
@@ -78,6 +78,9 @@ def test_a_wrong_action_or_setting_is_named(case):
             env.unwrapped.step(action)
     for setting, message in (
         ({"loads": [7]}, "no 'load 7'"),
+        ({"loads": ["bus 7"]}, "no load at bus 7"),
+        ({"loads": ["Bus 5", 5]}, "each once"),
+        ({"delay": 1, "duration": 1}, "no order would act"),
         ({"envelope": "wecc"}, "no `envelope`"),
         ({"dealy": 1}, "'delay'"),
     ):
