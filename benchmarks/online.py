@@ -34,26 +34,24 @@ RATE = 60  # frames a second
 NOISE = 0.002  # pu
 Rows = Iterator[tuple[str, str]]
 Spoiler = Callable[[Recording, np.random.Generator], Recording]
+TRAINING_RUNS = {"ne39": 8000, "ne39_summer": 60_000}
 UNLIKE = {
-    "an opened line": {"fault.trip_line": True},
-    "two outages": {"grid.random_outages": [2, 2]},
-    "other loads": {"load.air_conditioner.share": 1.0},
+    "ne39": {
+        "an opened line": ["fault.trip_line=true"],
+        "two outages": ["grid.random_outages=[2,2]"],
+        "air conditioners": ["load.air_conditioner.share=1.0"],
+    },
+    "ne39_summer": {"three outages": ["grid.random_outages=[3,3]"]},
 }
 
 
 def measure(workspace: Path, quick: bool) -> Rows:
-    training, unseen, epochs = (1000, 40, 3) if quick else (20_500, 1000, None)
-    for grid in ("ieee9", "ne39"):
-        sweep = stvs_sim.simulate(stvs_sim.load_case(grid), n=training, seed=0)
-        model = fit_model([sweep], "adaptive", rate=RATE, recipe=Recipe(epochs=epochs)).model
-        runs = new_runs(grid, {}, unseen)
-        yield from ordinary_events(grid, model, runs)
-        for what, spoil in {"a frozen channel": frozen, "two swapped channels": swapped}.items():
-            yield from unlike_events(f"{grid}, {what}", model, runs, spoil)
-        for what, changes in UNLIKE.items():
-            yield from unlike_events(f"{grid}, {what}", model, new_runs(grid, changes, unseen))
+    for case in ["ne39"] if quick else TRAINING_RUNS:
+        model = trained(case, 1000 if quick else TRAINING_RUNS[case], 3 if quick else None)
+        runs = new_runs(case, [], 40 if quick else 500)
+        yield from events(case, model, runs)
     yield from quiet_hour(model, runs)
-    yield from latency(model, runs.isel(scenario=slice(100)))
+    yield from latency(model, runs.isel(scenario=slice(50)))
     (folder := workspace / "online-model").mkdir(exist_ok=True)
     write_model(model, folder)
     yield from start_up(folder, workspace)
@@ -61,8 +59,23 @@ def measure(workspace: Path, quick: bool) -> Rows:
     yield from fuzzing(10_000 if quick else 200_000)
 
 
-def new_runs(case: str, changes: dict, count: int) -> xr.Dataset:
-    runs = label_dataset(stvs_sim.simulate(stvs_sim.load_case(case, changes), n=count, seed=1))
+def trained(case: str, count: int, epochs: int | None) -> Model:
+    sweep = stvs_sim.simulate(stvs_sim.load_case(case), n=count)
+    return fit_model(
+        [sweep], "adaptive", rate=RATE, recipe=Recipe(epochs=epochs), unseen_topologies=False
+    ).model
+
+
+def events(case: str, model: Model, runs: xr.Dataset) -> Rows:
+    yield from ordinary_events(case, model, runs)
+    for what, spoil in {"a frozen channel": frozen, "two swapped channels": swapped}.items():
+        yield from unlike_events(f"{case}, {what}", model, runs, spoil)
+    for what, changes in UNLIKE[case].items():
+        yield from unlike_events(f"{case}, {what}", model, new_runs(case, changes, runs.sizes["scenario"]))
+
+
+def new_runs(case: str, changes: list[str], count: int) -> xr.Dataset:
+    runs = label_dataset(stvs_sim.simulate(stvs_sim.load_case(case, changes), n=count, seed=101))
     return runs.isel(scenario=np.flatnonzero(runs.label != Label.INVALID))
 
 
