@@ -304,5 +304,5 @@ def test_collapses_that_were_once_called_stable_end_as_unstable(samples, name):
 
 
 def test_a_run_that_ends_on_the_rise_of_a_pole_slip_is_unstable():
-    voltage = shaped(2.4, [0.99, 1, 1.09, 1.1, 2, 2.3, 2.4], [1, 0.2, 0.2, 0.95, 0.9, 0.1, 0.3])
+    voltage = shaped(1.9, [0.99, 1, 1.09, 1.1, 1.5, 1.8, 1.9], [1, 0.2, 0.2, 0.95, 0.9, 0.1, 0.3])
     assert story(lines_of(None, noisy(voltage)))[-1] == (1, "measured", "unstable", False)

@@ -13,7 +13,7 @@ STEP = 0.1  # s: the rule sees means over this time, so that noise neither makes
 _SHORTEST_RUN = 4.0  # s: in a source that ends sooner, a low voltage may yet recover
 _EARLY = 1e-4  # s: a timestamp that is rounded down still falls in its own step
 _RECOVERING = 0.002  # pu a step
-_COLLAPSED = 0.5  # pu: a rise from below this, a second after clearing, is a pole slip and no recovery
+_COLLAPSED = 0.5  # pu: a bus that has fallen back below this rises by a pole slip, and is not recovering
 _CLOSE_FAULT = 2.0  # s before the horizon: a new fault's own dip would decide the label
 _SEVERITY = {None: 0, Label.STABLE: 1, Label.FIDVR: 2, Label.UNSTABLE: 3}
 _UNRECOVERED = 0.03  # pu below the pre-fault level: a bus that is out of sight may then well be low
@@ -79,9 +79,8 @@ class Recovery:
         last, before = (
             mean_of(history.between(now - k * STEP / 2, now - (k - 1) * STEP / 2 + _EARLY)) for k in (1, 2)
         )
-        recovering = (last > before + _RECOVERING / 2) & (
-            (last > _COLLAPSED) | (lasted < self._rule.final_span)
-        )
+        slipped = (last < _COLLAPSED) & (np.fmax.reduce(self._means[: self._done], initial=0) > _COLLAPSED)
+        recovering = (last > before + _RECOVERING / 2) & ~slipped
         if ((last < self._level) & ~self._gaps & ~recovering).any():
             return self._outcome(Label.UNSTABLE, True, f"{ended}, with a voltage low and not recovering")
         return self._outcome(None if self._label is Label.STABLE else self._label, True, ended)
