@@ -41,7 +41,7 @@ UNLIKE = {
         "two outages": ["grid.random_outages=[2,2]"],
         "air conditioners": ["load.air_conditioner.share=1.0"],
     },
-    "ne39_summer": {"three outages": ["grid.random_outages=[3,3]"]},
+    "ne39_summer": {"two outages": ["grid.random_outages=[2,2]"]},
 }
 
 
@@ -50,8 +50,8 @@ def measure(workspace: Path, quick: bool) -> Rows:
         model = trained(case, 1000 if quick else TRAINING_RUNS[case], 3 if quick else None)
         runs = new_runs(case, [], 40 if quick else 500)
         yield from events(case, model, runs)
+        yield from latency(model, runs.isel(scenario=slice(50)))
     yield from quiet_hour(model, runs)
-    yield from latency(model, runs.isel(scenario=slice(50)))
     (folder := workspace / "online-model").mkdir(exist_ok=True)
     write_model(model, folder)
     yield from start_up(folder, workspace)

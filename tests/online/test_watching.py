@@ -148,9 +148,10 @@ def test_a_bus_that_stays_low_does_not_hide_the_next_collapse():
     assert [(line.event_id, line.as_record()["low_buses"]) for line in lines] == [(1, [4]), (2, [4, 5, 7])]
 
 
-def test_swings_in_and_out_of_low_are_a_lasting_low_voltage():
+@pytest.mark.parametrize("hertz", [0.4, 1.2])
+def test_swings_in_and_out_of_low_are_a_lasting_low_voltage(hertz):
     time = np.arange(600) / 60
-    voltage = 1 - np.outer(0.015 * time * (1 + np.sin(2 * np.pi * 0.7 * time)), np.ones(4))
+    voltage = 1 - np.outer(0.06 * (1 - np.cos(2 * np.pi * hertz * time)), np.ones(4))
     assert story(lines_of(None, noisy(voltage))) == [(1, "measured", "unstable", True)]
 
 

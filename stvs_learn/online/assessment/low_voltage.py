@@ -10,6 +10,7 @@ from stvs_learn.online.assessment.outcome import STEP
 from stvs_learn.online.assessment.recent_frames import RecentFrames, mean_of
 
 _NORMAL_STEPS = 300  # a level that has held for so many steps is a normal one, and not an overshoot
+_RECOVERED = 2.55  # s for which a bus must not be low: longer than the crest of a swing between areas
 _SHORTEST_AT_END = 0.5  # s for which a bus must have been low, if the source ends
 _EARLY = 1e-3  # of a step: a timestamp that is rounded down still falls in its own
 
@@ -25,7 +26,7 @@ class LowSpell(NamedTuple):
 class LowVoltageWatch:
     """With no fault, a bus's normal level stands for its pre-fault one: the highest that it has held.
 
-    A spell ends when the bus has not been low for the rule's last second, so a swing in and out counts too.
+    A brief recovery does not end a spell, so swings in and out count too.
     """
 
     def __init__(self, buses: int, rule: LabelRule) -> None:
@@ -64,7 +65,7 @@ class LowVoltageWatch:
         low, spells, self._latest = means < level, [], None
         for row in np.flatnonzero(low.any(axis=1)):
             now = (steps[row] + 1) * STEP
-            self._since[low[row] & (now - self._low_at > self._rule.final_span + 1.5 * STEP)] = now - STEP
+            self._since[low[row] & (now - self._low_at > _RECOVERED)] = now - STEP
             self._low_at[low[row]] = now
             self._latest = LowSpell(now, means[row], np.where(low[row], self._since, np.nan))
             spells += self._lasted(self._latest, self._lasting + STEP / 2)
