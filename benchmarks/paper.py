@@ -35,6 +35,7 @@ def measure(workspace: Path, quick: bool) -> Iterator[Row]:
         )
     if not quick:
         yield from noise_with_more_runs(workspace)
+        yield from noise_on_new_runs(workspace)
         for grid in GRIDS:
             yield from transfer_variants(workspace, grid)
         yield from near_the_boundaries(workspace)
@@ -59,6 +60,16 @@ def noise_with_more_runs(workspace: Path) -> Iterator[Row]:
         f"ieee9, 1% noise, {NOISE_RUNS:,} runs",
         _described(json.loads((folder / "metrics.json").read_bytes())),
     )
+
+
+def noise_on_new_runs(workspace: Path) -> Iterator[Row]:
+    """Case II's model of New England, on a larger test than the study's."""
+    with open_dataset(_swept(workspace, "ne39")) as runs:
+        fitted = fit_model([runs], noise=0.01)
+    with open_dataset(_swept(workspace, "ne39", NEW_SEED, NEW_RUNS)) as runs:
+        new = read_labelled_runs([runs], fitted.model.spec)
+    yield "ne39, 1% noise, its own test", _described(fitted.metrics)
+    yield "ne39, 1% noise, new runs", _described(evaluate(fitted.model, new, 0))
 
 
 def transfer_variants(workspace: Path, grid: str) -> Iterator[Row]:
