@@ -83,9 +83,9 @@ def measure(folder: Path, quick: bool) -> Rows:
     large, usual = workspace.sweep("ne39_operations", 200_000, 2), workspace.sweep("ne39", 20_500, 0)
     model, training = workspace.fit("adaptive", large, "--model", "adaptive")
     yield "adaptive: training", training
-    intact = workspace.runs(model, "ne39", 20_000, 101)
+    intact = workspace.runs(model, "ne39", 20_000, 105)
     double = workspace.runs(
-        model, "ne39_operations", 10_000, 102, "grid.random_outages=2", "fault.trip_line=false"
+        model, "ne39_operations", 10_000, 106, "grid.random_outages=2", "fault.trip_line=false"
     )
     yield from _targets("adaptive", model, intact, double)
     yield from _details(model, intact)

@@ -32,7 +32,7 @@ DOUBTS = (
     0.1,
     0.12,
 )  # those that a rule may allow at first
-PRICE_OF_WAITING = 0.1  # the share of errors that is as bad as a second of mean wait
+PRICE_OF_WAITING = 0.03  # the share of errors that is as bad as a second of mean wait
 LONGEST_MEAN_WAIT = 0.22  # s: under a quarter of a second on other runs too
 RISK = 0.05  # the chance that the calibration runs were so lucky that the bound does not hold
 WAIT = -1
@@ -105,11 +105,10 @@ def cheapest_rule(
 
     def cost(rule: Rule) -> tuple[float, float]:
         rule = rule.safe_only_at(checked)
-        # Where the bound will put it. These runs are too few to give a steady bound themselves.
-        levels = np.append(rule.miss_levels(paths[truth == Label.UNSTABLE]), 1.0)
-        labels, look = rule._replace(alarm=min(np.quantile(levels, 0.6 * tolerance), HIGHEST_ALARM)).follow(
-            paths
-        )
+        # About where the bound will put the alarm. So few runs give it more steadily by their probabilities.
+        dangers = paths[:, -1, Label.UNSTABLE] + 1e-12
+        alarm = np.quantile(rule.miss_levels(paths), 0.6 * tolerance, weights=dangers, method="inverted_cdf")
+        labels, look = rule._replace(alarm=min(alarm, HIGHEST_ALARM)).follow(paths)
         wait = waits[look].mean()
         return max(wait, LONGEST_MEAN_WAIT), np.mean(labels != truth) + PRICE_OF_WAITING * wait
 
