@@ -88,6 +88,9 @@ def measure(folder: Path, quick: bool) -> Rows:
         model, "ne39_operations", 10_000, 106, "grid.random_outages=2", "fault.trip_line=false"
     )
     yield from _targets("adaptive", model, intact, double)
+    start, intact_grid = folder / f"{large.stem}_adaptive", workspace.sweep("ne39", 8000, 101)
+    recalibrated, _ = workspace.fit("recalibrated", intact_grid, "--from", start, "--epochs", 0)
+    yield from _targets("adaptive, calibrated on ne39", recalibrated, intact, double)
     yield from _details(model, intact)
     yield from _unlike(workspace, "ne39", model, intact)
     for title, dataset, options in (("paper", usual, ["--paper-recipe"]), ("large", large, ["--epochs", 6])):
