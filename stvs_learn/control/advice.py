@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from stvs_learn.models.base import Model
 
 _PREFAULT_SLACK, _DURATION_SLACK = 0.02, 0.05  # pu and s beyond what the policy learnt from
-_OUT_OF_REACH = 0.02  # pu short of the policy's aim
+_OUT_OF_REACH = 0.003  # pu short of the policy's aim
 
 
 class Adviser:
@@ -89,5 +89,11 @@ class Adviser:
         shortest, longest = arrays["duration_range"]
         if not shortest - _DURATION_SLACK <= seen.fault_duration[0] <= longest + _DURATION_SLACK:
             yield f"the policy learnt from faults of {shortest:.2f} to {longest:.2f} s"
-        if shortfall > _OUT_OF_REACH:
+        spec = self._policy.spec
+        judged = seen.window[0, 1 + int(np.ceil(spec.delay / spec.interval - 1e-6)) :]
+        if any(
+            (row < self._policy.floor(step, seen.window[:, 0])[0, 0]).any() for step, row in enumerate(judged)
+        ):
+            yield "the voltages have left the envelope already"
+        elif shortfall > _OUT_OF_REACH:
             yield "even this may not bring the voltages inside the envelope"

@@ -57,7 +57,7 @@ def summarise(trials: dict[str, Trial]) -> dict[str, Any]:
             "shed": mean(trial.shed, savable),
             "needless": mean(trial.shed > 0, quiet),
             "needless_shed": mean(trial.shed, quiet),
-            "unsavable_shed": mean(trial.shed, unsavable),
+            "unsavable_shed": None if name == BEST else mean(trial.shed, unsavable),
             "recovered": mean(trial.recovered, solved),
         }
         for name, trial in trials.items()

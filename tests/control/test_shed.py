@@ -125,7 +125,9 @@ def test_assess_advises_without_the_heavy_libraries(folder, model, slow_recovery
 
 def test_doubted_data_give_no_reliable_advice(folder, model, slow_recovery):
     advise = Adviser(load_policy(folder), model).advise
-    line = replace(next(assess_recording(model, slow_recovery)), reason="")
+    late = replace(next(assess_recording(model, slow_recovery)), reason="")
+    assert "left the envelope" in advise(late).extras["advice"]["reason"]
+    line = replace(late, verdict=replace(late.verdict, decided_after=0.05))
     assert advise(line).extras["advice"]["reliable"]
     (times, voltage), event = line.frames, line.event
     for change, reason in (
