@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +103,10 @@ def rlgc_reward(case: Path) -> Rows:
             f"ieee39_rlgc: reward of {name}",
             f"{np.mean(rewards):.1f}, the mean of {np.round(rewards, 1).tolist()}",
         )
+    lattice = np.array([*product(np.linspace(0, 1, 11), repeat=3)])
+    episodes = start.branch(np.arange(3).repeat(len(lattice)))
+    rewards = sum(episodes.step(np.tile(lattice, (3, 1)) * (step == 0)) for step in range(grid.steps))
+    yield (
+        "ieee39_rlgc: reward of the best order at clearing, in tenths",
+        f"{rewards.reshape(3, -1).max(axis=1).mean():.1f}",
+    )
