@@ -15,7 +15,7 @@ from stvs_sim.sweeps.runner import write_sweep
 
 def measure(workspace: Path, quick: bool) -> Iterator[tuple[str, str]]:
     for name in ("ieee9", "ne39"):
-        case = load_case(name).with_sweep(scenarios=16 if quick else 304, seed=7)
+        case = load_case(name).with_sweep(scenarios=32 if quick else 304, seed=7)
         path = workspace / f"{name}_andes_{case.sweep.scenarios}.nc"
         if not path.exists():
             write_sweep(Simulator(case, "andes").sweep, path)
