@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from stvs_learn.data.measurement import Measurement
+from stvs_learn.data.measurement import FEED_NOISE, Measurement, margin, measure
 from stvs_learn.data.spec import ModelSpec
 from stvs_learn.labelling.rule import Label
 from stvs_learn.models.base import Arrays, Model
@@ -30,12 +30,17 @@ class FixedWindowModel(Model):
 
     @classmethod
     def from_format_1(cls, spec: ModelSpec, arrays: Arrays) -> Self:
-        """Its donors make the check for novelty. Those that set its limits get the noise that they lack."""
+        """Its donors make the check for novelty. Those that are exact get each source's blur and noise."""
         donors, rng = arrays["donors"], np.random.default_rng(0)
-        held_out, kept = np.split(donors, [len(donors) // 3])
-        unstable = super().from_format_1(spec, arrays).classify(held_out).argmax(axis=1) == Label.UNSTABLE
+        cut = len(donors) // 3
+        unstable = super().from_format_1(spec, arrays).classify(donors[:cut]).argmax(axis=1) == Label.UNSTABLE
         usual = {}
         for place, source in enumerate(cls._checked_sources(spec)):
+            windows = donors.copy()
+            if source.measurement.feed_share == 1:
+                exact = roughness(donors) < FEED_NOISE / 2
+                windows[exact] = _as_measured(donors[exact], source, rng)
+            held_out, kept = windows[:cut], windows[cut:]
             lacking = np.sqrt((source.least_noise**2 - roughness(held_out) ** 2).clip(min=0))
             noisy = held_out + lacking[:, np.newaxis, np.newaxis] * rng.standard_normal(held_out.shape)
             usual[place, spec.frames] = UsualWindows.fit(kept, noisy, unstable, spec.rate, source)
@@ -75,3 +80,11 @@ class FixedWindowModel(Model):
         if (doubt := doubt_about(window)) or not silent.size:
             return doubt
         return f"bus {self.buses[silent[0]]} has no data in the second half of the window"
+
+
+def _as_measured(exact: np.ndarray, source: Source, rng: np.random.Generator) -> np.ndarray:
+    """Exact windows as a source would report them. What lies beyond their ends is extrapolated."""
+    frames, extra = exact.shape[1] - 1, int(np.ceil(margin(source.rate) * source.rate))
+    voltage = np.pad(exact[:, 1:], ((0, 0), (extra, extra), (0, 0)), "reflect", reflect_type="odd")
+    times = np.arange(-extra, frames + extra) / source.rate
+    return measure(times, voltage, exact[:, 0], source.rate, frames, source.measurement, rng)
