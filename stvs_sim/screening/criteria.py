@@ -46,9 +46,8 @@ class BusVerdicts(NamedTuple):
     """By bus, for one run."""
 
     broken: NDArray[np.int64]  # the position in `Criteria.rules` of the first that it breaks, or -1
-    recovery_time: NDArray[
-        np.float64
-    ]  # s on the criteria's clock, after which it stays recovered; inf for never
+    # In s on the criteria's clock: after it the bus stays recovered. It is inf for never.
+    recovery_time: NDArray[np.float64]
     lowest: NDArray[np.float64]  # after clearing, in the criteria's unit
 
 
@@ -101,8 +100,10 @@ class Criteria(Table):
 
     def floor(self, times: ArrayLike) -> NDArray[np.float64]:
         """The envelope at `times` on the criteria's clock, and 0 before its first step."""
-        steps = np.searchsorted([step.after - _EARLY for step in self.envelope], times)
-        return np.array([0.0, *(step.voltage for step in self.envelope)])[steps]
+        return np.array([0.0, *(step.voltage for step in self.envelope)])[self._steps_begun(times)]
+
+    def _steps_begun(self, times: ArrayLike) -> NDArray[np.intp]:
+        return np.searchsorted([step.after - _EARLY for step in self.envelope], np.asarray(times))
 
     def origin(self, began: float, cleared: float) -> float:
         """The time at which the criteria's clock reads 0."""
@@ -124,7 +125,7 @@ class Criteria(Table):
         if not len(low := np.flatnonzero(lowest + 1e-6 < self.recovered)):
             return verdicts
         voltage, missing = voltage[:, low] + 1e-6, np.isnan(voltage[:, low])
-        step = np.searchsorted([step.after - _EARLY for step in self.envelope], times)[:, None]
+        step = self._steps_begun(times)[:, None]
         under = voltage < self.floor(times)[:, None]
         broken = [(under & (step == index + 1)).any(axis=0) for index in range(len(self.envelope))]
         counts = np.ones(voltage.shape, dtype=bool)
