@@ -1,4 +1,4 @@
-"""Sets the project up in .venv, then runs the demo or the tests. It needs only Python 3.11 or later.
+"""Sets the project up in .venv, then runs the demo or the tests. It needs the Python of .python-version.
 
 python bootstrap.py demo
 python bootstrap.py test [pytest's arguments]
@@ -7,9 +7,9 @@ python bootstrap.py test [pytest's arguments]
 import hashlib
 import os
 import shlex
+import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -28,19 +28,26 @@ def run(*arguments: str) -> None:
         sys.exit(code)
 
 
+def create_environment() -> None:
+    """With the Python of .python-version, whichever runs this script: TensorFlow lags behind the newest."""
+    wanted = (ROOT / ".python-version").read_text(encoding="ascii").strip()
+    python = sys.executable if sys.version.startswith(f"{wanted}.") else shutil.which(f"python{wanted}")
+    if not python:
+        sys.exit(f"This project needs Python {wanted}. Install it, and run this script with it.")
+    subprocess.run([python, "-m", "venv", ENVIRONMENT], cwd=ROOT, check=True)
+
+
 def install() -> None:
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
     installed = ENVIRONMENT / f"installed-{wanted[:16]}"
     if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
+        create_environment()
     if not installed.exists():
         run("pip", "install", "--quiet", "--editable", ".[dev]")
         installed.touch()
 
 
 if __name__ == "__main__":
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("This project needs Python 3.11 or later.")
     if sys.argv[1:2] not in (["demo"], ["test"]):
         sys.exit(__doc__)
     install()

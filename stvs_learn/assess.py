@@ -87,7 +87,7 @@ def _serve(config: Path) -> None:
         Service(site, model, journal).run(stop, amend)
 
 
-def _load(folder: str | Path | None, miss_tolerance: float | None) -> "Model | None":
+def _load(folder: str | Path | None, miss_tolerance: float | None) -> Model | None:
     from stvs_learn.models import load_model
 
     if folder is None:
@@ -99,8 +99,8 @@ def _load(folder: str | Path | None, miss_tolerance: float | None) -> "Model | N
 
 
 def _amendments(
-    stack: ExitStack, model: "Model | None", policy: Path | None, plots: Path | None, overwrite: bool = False
-) -> "Callable[[Assessment], Assessment]":
+    stack: ExitStack, model: Model | None, policy: Path | None, plots: Path | None, overwrite: bool = False
+) -> Callable[[Assessment], Assessment]:
     """What is done to each line before it is printed."""
     from stvs_learn.online.plots import PlotFolder
 

@@ -36,7 +36,9 @@ def score(truth: np.ndarray, predicted: np.ndarray) -> Metrics:
     As there, an unstable run is missed when it is called stable, with or without FIDVR.
     """
     confusion = confusion_matrix(truth, predicted, labels=_CLASSES)
-    *measures, support = precision_recall_fscore_support(truth, predicted, labels=_CLASSES, zero_division=0)
+    *measures, support = precision_recall_fscore_support(
+        truth, predicted, labels=_CLASSES, average=None, zero_division=0
+    )
     by_class = dict(zip(("precision", "recall", "f1"), measures, strict=True))
     unstable, called_unstable = truth == Label.UNSTABLE, predicted == Label.UNSTABLE
     shares = {

@@ -77,7 +77,7 @@ def main(
         server.play(bodies, start=start)
 
 
-def _load_run(path: Path, scenario: int) -> "xr.Dataset":
+def _load_run(path: Path, scenario: int) -> xr.Dataset:
     from stvs_sim.dataset import Status, blocks, open_dataset
 
     with open_dataset(path) as runs:

@@ -3,8 +3,6 @@
 xarray is imported where it is used: workers need the schema alone, and start faster without it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum

@@ -98,7 +98,7 @@ class SheddingGrid:
         self.buses = self.simulator.model.stored_buses
         self.acting_times = np.arange(self.decisions) * INTERVAL + task.delay
 
-    def draw(self, count: int, rng: np.random.Generator) -> "Episodes":
+    def draw(self, count: int, rng: np.random.Generator) -> Episodes:
         """`count` new episodes. Scenarios that cannot start are passed over."""
         first, tried = int(rng.integers(2**40)), count
         while tried < 100 * count + 1000:
@@ -108,7 +108,7 @@ class SheddingGrid:
             tried += 2 * (count - len(valid)) + tried // 10
         raise StvsError("Too few of the case's scenarios can be simulated: sweep it to see their statuses.")
 
-    def start(self, table: Any) -> "Episodes":
+    def start(self, table: Any) -> Episodes:
         """The episodes of a table of scenarios, as `Simulator.start` takes it."""
         return Episodes(self, self.simulator.start(table).advance(0.0))
 

@@ -21,7 +21,7 @@ _OUT_OF_REACH = 0.003  # pu short of the policy's aim
 
 
 class Adviser:
-    def __init__(self, policy: Policy, model: "Model") -> None:
+    def __init__(self, policy: Policy, model: Model) -> None:
         spec, self._policy = policy.spec, policy
         if foreign := sorted(set(model.spec.grid_buses or model.buses) - set(spec.grid_buses)):
             raise StvsError(

@@ -60,7 +60,7 @@ class Seen(NamedTuple):
     def step(self) -> int:
         return self.orders.shape[1]
 
-    def at(self, step: int, rows: np.ndarray | slice = slice(None)) -> "Seen":
+    def at(self, step: int, rows: np.ndarray | slice = slice(None)) -> Seen:
         """As it was at an earlier step."""
         return Seen(
             self.window[rows, : step + 2],
@@ -70,7 +70,7 @@ class Seen(NamedTuple):
         )
 
     @classmethod
-    def sample(cls, buses: int, loads: int) -> "Seen":
+    def sample(cls, buses: int, loads: int) -> Seen:
         return cls(
             np.full((1, 2, buses), 0.8), np.full((1, buses), 0.5), np.full(1, 0.1), np.zeros((1, 0, loads))
         )
@@ -86,7 +86,7 @@ class Policy:
         self.spec, self.arrays = spec, arrays
         self.steps = len(arrays["floor"])
 
-    def with_caution(self, caution: Caution) -> "Policy":
+    def with_caution(self, caution: Caution) -> Policy:
         return Policy(self.spec.replace(caution=caution), self.arrays)
 
     def __call__(self, seen: Seen) -> np.ndarray:

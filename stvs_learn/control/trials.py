@@ -20,7 +20,7 @@ class Trial(NamedTuple):
     solved: np.ndarray
     recovered: np.ndarray  # solved, in step, and inside the envelope
 
-    def take(self, rows: np.ndarray) -> "Trial":
+    def take(self, rows: np.ndarray) -> Trial:
         return Trial(*(field[rows] for field in self))
 
 

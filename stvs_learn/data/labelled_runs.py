@@ -34,10 +34,10 @@ class LabelledRuns:
     def __len__(self) -> int:
         return self.table.sizes["run"]
 
-    def __getitem__(self, which: np.ndarray | slice) -> "LabelledRuns":
+    def __getitem__(self, which: np.ndarray | slice) -> LabelledRuns:
         return replace(self, table=self.table.isel(run=which))
 
-    def __add__(self, other: "LabelledRuns") -> "LabelledRuns":
+    def __add__(self, other: LabelledRuns) -> LabelledRuns:
         """Two subsets of the same runs, joined."""
         return replace(self, table=xr.concat([self.table, other.table], "run"))
 
@@ -73,23 +73,23 @@ class LabelledRuns:
             names[group] == "", np.char.add("bus ", self.table.fault_bus.values.astype(str)), names[group]
         )
 
-    def on_buses(self, buses: Sequence[int]) -> "LabelledRuns":
+    def on_buses(self, buses: Sequence[int]) -> LabelledRuns:
         """These runs, as PMUs at only some of their `buses` see them."""
         columns = self.table.indexes["bus"].get_indexer(buses)
         table = self.table.isel(bus=columns).assign(row=("run", np.arange(len(self))))
         spans = np.concatenate([self.spans[part.table.row.values][..., columns] for part in self.chunks()])
         return replace(self, table=table, spans=spans)
 
-    def distinct(self) -> "LabelledRuns":
+    def distinct(self) -> LabelledRuns:
         """The first copy of each run."""
         return self[np.sort(np.unique(self.digests, return_index=True)[1])]
 
-    def with_copies(self, some: "LabelledRuns") -> "LabelledRuns":
+    def with_copies(self, some: LabelledRuns) -> LabelledRuns:
         """`some` distinct runs of these, and then their other copies."""
         repeated = pd.Index(self.digests).duplicated()
         return some + self[repeated & np.isin(self.digests, some.digests)] if repeated.any() else some
 
-    def without(self, others: "LabelledRuns") -> "LabelledRuns":
+    def without(self, others: LabelledRuns) -> LabelledRuns:
         return self[~np.isin(self.digests, others.digests)]
 
     def windows(
@@ -103,12 +103,12 @@ class LabelledRuns:
             self.times[near], voltage, prefault, spec.rate, spec.frames, measurement or spec.measurement, rng
         )
 
-    def chunks(self, multiple_of: int = 1) -> Iterator["LabelledRuns"]:
+    def chunks(self, multiple_of: int = 1) -> Iterator[LabelledRuns]:
         """These examples in order, in parts whose windows take little memory."""
         size = multiple_of * max(1, CHUNK_TRAJECTORIES // (self.spans.shape[2] * multiple_of))
         return (self[first : first + size] for first in range(0, len(self), size))
 
-    def draw(self, size: int, seed: int) -> tuple["LabelledRuns", "LabelledRuns"]:
+    def draw(self, size: int, seed: int) -> tuple[LabelledRuns, LabelledRuns]:
         """`size` examples drawn at random with the classes in proportion, and the others."""
         counts = np.bincount(self.labels)
         strata = np.where(counts[self.labels] > 1, self.labels, counts.argmax())  # one run cannot be split
@@ -117,10 +117,10 @@ class LabelledRuns:
         )
         return self[drawn], self[rest]
 
-    def at_most(self, size: int, seed: int) -> "LabelledRuns":
+    def at_most(self, size: int, seed: int) -> LabelledRuns:
         return self[np.random.default_rng(seed).permutation(len(self))[:size]]
 
-    def folds(self, count: int, seed: int) -> Iterator[tuple["LabelledRuns", "LabelledRuns"]]:
+    def folds(self, count: int, seed: int) -> Iterator[tuple[LabelledRuns, LabelledRuns]]:
         """The (training, held-out) pairs of a stratified cross-validation."""
         runs = self.distinct()
         folds = StratifiedKFold(count, shuffle=True, random_state=seed).split(runs.labels, runs.labels)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -17,7 +17,7 @@ from stvs_sim.common.errors import StvsError, suggest
 
 PARTS = ("training", "validation", "test")
 MAX_BYTES = 100_000_000
-ListedSplit: TypeAlias = str | PathLike[str] | Mapping[str, Iterable[int]] | pd.DataFrame
+type ListedSplit = str | PathLike[str] | Mapping[str, Iterable[int]] | pd.DataFrame
 
 _PART_OF = {name: name for name in PARTS} | {"train": "training", "val": "validation", "valid": "validation"}
 # A spreadsheet writes 12 as 12.0 and NumPy as 1.2e+01. Since 12.000 may mean twelve thousand, it is refused.

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["DEFAULT_MODEL", "MODELS", "check_model_name", "load_model", "model_class"]
 
 
-def load_model(folder: str | PathLike[str]) -> "Model":
+def load_model(folder: str | PathLike[str]) -> Model:
     """Open a folder that `fit` wrote. No code from it runs."""
     from stvs_learn.models.folder import read_model  # `--help` need not wait for it
 

@@ -18,7 +18,7 @@ _MARGIN_WEIGHT = 3  # against a value of the outlook
 AUXILIARY_TARGETS = 20  # the margins and the outlook; stored networks have an output for each
 
 
-def auxiliary_targets(examples: "LabelledRuns", rule: LabelRule) -> np.ndarray:
+def auxiliary_targets(examples: LabelledRuns, rule: LabelRule) -> np.ndarray:
     """Each run's distance from FIDVR and from instability, on a coarse and a fine scale, then its outlook."""
     severity = np.log((examples.table.tvsi.values + 0.1) / (rule.tvsi_limit + 0.1))
     if rule.longest_low is not None:  # either makes a recovery delayed

@@ -56,13 +56,11 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def train(
-        cls, spec: ModelSpec, training: "LabelledRuns", validation: "LabelledRuns", recipe: Recipe
-    ) -> Self:
+    def train(cls, spec: ModelSpec, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         """A new model. The test split is never passed in."""
 
     @abstractmethod
-    def adapt(self, training: "LabelledRuns", validation: "LabelledRuns", recipe: Recipe) -> Self:
+    def adapt(self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         """A copy of this model, tuned to a changed grid with a few runs."""
 
     @abstractmethod
@@ -103,7 +101,7 @@ class Model(ABC):
         model.source = max(sum(feed.rate <= _RATE_SLACK * rate for feed in feeds), 1)
         return model
 
-    def for_runs(self, runs: "LabelledRuns") -> Self:
+    def for_runs(self, runs: LabelledRuns) -> Self:
         """This model as it should judge the windows of `runs`."""
         return self
 
@@ -111,7 +109,7 @@ class Model(ABC):
         """This model, set to call at most the share `misses` of unstable events stable."""
         raise no_miss_bound(self.spec.name)
 
-    def appraise(self, test: "LabelledRuns", seed: int) -> dict[str, Any]:
+    def appraise(self, test: LabelledRuns, seed: int) -> dict[str, Any]:
         """Test figures that only this kind of model has."""
         return {}
 
@@ -126,11 +124,11 @@ class Model(ABC):
         """(window, 3), with the columns in label order."""
         return probabilities_of(self.judge_all(windows))
 
-    def predict_proba(self, runs: "xr.Dataset") -> np.ndarray:
+    def predict_proba(self, runs: xr.Dataset) -> np.ndarray:
         """(scenario, 3), with the columns in label order. An invalid run gets NaN."""
         return self.decide(runs).probability.values
 
-    def decide(self, runs: "xr.Dataset") -> "xr.Dataset":
+    def decide(self, runs: xr.Dataset) -> xr.Dataset:
         """The verdict on each scenario. An invalid run gets the label -1, and is not reliable."""
         from stvs_learn.models.datasets import as_dataset, verdicts_on  # a monitor needs no xarray
 

@@ -52,7 +52,7 @@ class FixedWindowModel(Model):
         return cls.sources(spec)[: 2 if 0 < spec.measurement.feed_share < 1 else 1]
 
     @classmethod
-    def remember(cls, spec: ModelSpec, training: "LabelledRuns", seed: int) -> Arrays:
+    def remember(cls, spec: ModelSpec, training: LabelledRuns, seed: int) -> Arrays:
         """What a model keeps of its training windows: the donors, to fill gaps from, and the check for novelty."""
         count = max(DONOR_VALUES // ((1 + spec.frames) * len(spec.buses)), 50)
         noiseless = Measurement(feed_share=spec.measurement.feed_share)

@@ -150,7 +150,7 @@ class NoveltyCheck:
 
 
 def fit_novelty(
-    runs: "LabelledRuns",
+    runs: LabelledRuns,
     spec: ModelSpec,
     lengths: Sequence[tuple[Source, Sequence[int]]],
     rng: np.random.Generator,

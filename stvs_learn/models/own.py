@@ -79,7 +79,7 @@ def version_of(name: str) -> str:
     try:
         code = inspect.getsource(sys.modules[model.__module__])
         settings = b"" if isinstance(model, type) else pickle.dumps(model)
-    except (OSError, TypeError, KeyError, AttributeError, pickle.PicklingError):
+    except OSError, TypeError, KeyError, AttributeError, pickle.PicklingError:
         return uuid.uuid4().hex
     return hashlib.sha256(code.encode() + settings).hexdigest()
 

@@ -18,7 +18,7 @@ MODELS = {
     "adaptive": "adaptive.model.AdaptiveModel",
     "thresholds": "thresholds.Thresholds",
 }
-OWN_MODELS: dict[str, type["Model"]] = {}  # those that `register_model` has added
+OWN_MODELS: dict[str, type[Model]] = {}  # those that `register_model` has added
 MODEL_NAME = r"[a-z][a-z0-9_-]{0,39}"  # safe in a file's name and in a spreadsheet
 DEFAULT_MODEL = "tempcnn-lstm"
 
@@ -28,7 +28,7 @@ def check_model_name(name: str) -> None:
         raise StvsError(f"there is no model named {name!r}. {suggest(name, known)}")
 
 
-def model_class(name: str) -> type["Model"]:
+def model_class(name: str) -> type[Model]:
     check_model_name(name)
     if name in OWN_MODELS:
         return OWN_MODELS[name]

@@ -22,11 +22,11 @@ class Source(NamedTuple):
         return float(np.hypot(FEED_NOISE * (self.measurement.feed_share == 1), self.measurement.noise))
 
     @property
-    def purest(self) -> "Source":
+    def purest(self) -> Source:
         """Of a mixture of exact samples and a feed, the exact samples."""
         return Source(self.rate, self.measurement.replace(feed_share=float(self.measurement.feed_share == 1)))
 
-    def with_noise(self, noise: float) -> "Source":
+    def with_noise(self, noise: float) -> Source:
         return Source(self.rate, self.measurement.replace(noise=max(noise, self.measurement.noise)))
 
     def reported(self, rate: float, frames: int) -> int:
@@ -39,7 +39,7 @@ class Source(NamedTuple):
         return cut_window(times, windows[:, 1:], 0.0, windows[:, 0], rate, frames)
 
     def windows(
-        self, runs: "LabelledRuns", spec: ModelSpec, frames: int, rng: np.random.Generator
+        self, runs: LabelledRuns, spec: ModelSpec, frames: int, rng: np.random.Generator
     ) -> np.ndarray:
         """Windows of `frames` frames at the model's rate."""
         own = spec.replace(rate=self.rate, window=min(self.reported(spec.rate, frames) / self.rate, 5))

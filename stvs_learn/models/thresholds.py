@@ -21,9 +21,7 @@ class Thresholds(FixedWindowModel):
         return self.arrays["shares"][np.searchsorted(self.arrays["thresholds"], _mean_voltage(windows))]
 
     @classmethod
-    def train(
-        cls, spec: ModelSpec, training: "LabelledRuns", validation: "LabelledRuns", recipe: Recipe
-    ) -> Self:
+    def train(cls, spec: ModelSpec, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         """The two thresholds that get the most training runs right. A band's probabilities are its class mix."""
         rng = np.random.default_rng(recipe.seed)
         voltage = np.concatenate([_mean_voltage(chunk.windows(spec, rng)) for chunk in training.chunks()])
@@ -40,7 +38,7 @@ class Thresholds(FixedWindowModel):
         arrays = {"thresholds": cuts[[lower, upper]], "shares": counts / counts.sum(axis=1, keepdims=True)}
         return cls(spec, arrays | cls.remember(spec, training, recipe.seed))
 
-    def adapt(self, training: "LabelledRuns", validation: "LabelledRuns", recipe: Recipe) -> Self:
+    def adapt(self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         return self.train(self.spec, training, validation, recipe)
 
 

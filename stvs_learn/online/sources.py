@@ -65,7 +65,7 @@ class Report:
         log.info(f"{events}{', but some data were unusable: see the warnings' if self._troubled else ''}.")
 
 
-def assess_file(model: "Model | None", path: str, channel_map: ChannelMap, report: Report) -> None:
+def assess_file(model: Model | None, path: str, channel_map: ChannelMap, report: Report) -> None:
     with open_recording(path, channel_map, model.buses if model else None) as recording:
         if not model:  # else a bus that is missed gets a warning
             log.info(f"Watching bus {list_buses(recording.buses)}.")
@@ -79,7 +79,7 @@ def assess_file(model: "Model | None", path: str, channel_map: ChannelMap, repor
 
 
 def assess_stream(
-    model: "Model | None",
+    model: Model | None,
     address: Address,
     channel_map: ChannelMap,
     report: Report,

@@ -18,7 +18,7 @@ SHOWN_BUSES = 8
 percent = "{:.2%}".format
 
 
-def with_interval(metrics: "Metrics", name: str) -> str:
+def with_interval(metrics: Metrics, name: str) -> str:
     low, high = metrics[f"{name}_interval"]
     return f"{metrics[name]:.2%} (95% interval {low:.2%} to {high:.2%})"
 
@@ -69,7 +69,7 @@ def describe_rule(rule: LabelRule) -> str:
     )
 
 
-def describe_metrics(spec: ModelSpec, metrics: "Metrics") -> str:
+def describe_metrics(spec: ModelSpec, metrics: Metrics) -> str:
     classes = pd.DataFrame(
         metrics["confusion"], list(CLASS_NAMES), [f"called {name}" for name in CLASS_NAMES]
     )

@@ -33,7 +33,7 @@ _ATTRS = {
 
 
 def boundary_runs(
-    simulator: "Simulator", n: int, rule: LabelRule = DEFAULT_RULE, jobs: int | None = None
+    simulator: Simulator, n: int, rule: LabelRule = DEFAULT_RULE, jobs: int | None = None
 ) -> Iterator[xr.Dataset]:
     """`n` runs of the simulator's case, a piece at a time, with `sampling_round` and `sampling_weight`.
 

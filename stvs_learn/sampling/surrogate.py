@@ -45,12 +45,12 @@ def nearness(simulated: pd.DataFrame, labels: np.ndarray, candidates: pd.DataFra
 def _features_like(simulated: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
     """The way from a table to numbers that, in `simulated`, each lie about 0 and spread over 3."""
     marks = DictVectorizer(sparse=False, dtype=np.float32).fit(
-        map(_marks, simulated.events, simulated.outages)
+        map(_marks, simulated.events, simulated.outages, strict=True)
     )
 
     def unscaled(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         numbers = table.select_dtypes("number")
-        main = [marks.transform(map(_marks, table.events, table.outages))]
+        main = [marks.transform(map(_marks, table.events, table.outages, strict=True))]
         local = [np.empty((len(table), 0))]
         for kind in ("load_level[", "renewable_output["):
             if (each := numbers.filter(like=kind)).size:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ from stvs_sim.dataset import open_dataset
 
 log = logging.getLogger(__name__)
 
-Runs: TypeAlias = str | PathLike[str] | xr.Dataset
+type Runs = str | PathLike[str] | xr.Dataset
 LONGEST_WINDOW = 0.5  # s, of any model in any case
 FEW_TEST_RUNS = 2000
 

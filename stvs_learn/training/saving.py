@@ -27,7 +27,7 @@ def holds_labels(path: Path) -> bool:
     try:
         with xr.open_dataset(path, engine="netcdf4", decode_cf=False) as stored:
             return "label_rule" in stored.attrs and {"label"} < set(stored) <= set(LABEL_VARIABLES)
-    except (OSError, RuntimeError, ValueError, AttributeError):
+    except OSError, RuntimeError, ValueError, AttributeError:
         return False
 
 
@@ -77,7 +77,7 @@ def _why_unwritable(file: Path, error: Exception) -> object:
 
 
 def save_model(
-    fitted: "Fitted", folder: str | PathLike[str], overwrite: bool = False, figures: str = "png"
+    fitted: Fitted, folder: str | PathLike[str], overwrite: bool = False, figures: str = "png"
 ) -> None:
     """Write a model with its metrics, split and plots. Nothing changes until every file is written.
 

@@ -51,7 +51,7 @@ class InitialPlant:
         return lift(self.inputs.setdefault(key, symbol(key, Varies.BY_SCENARIO)))
 
     @staticmethod
-    def _initialise(scopes: list["InitialScope"]) -> None:
+    def _initialise(scopes: list[InitialScope]) -> None:
         for scope in scopes:
             scope.siblings = scopes
         for scope in scopes:
@@ -60,7 +60,7 @@ class InitialPlant:
 
 class InitialScope(Scope):
     def __init__(
-        self, plant: InitialPlant, member: Member, unlimited: "InitialScope | None", relaxed: bool = False
+        self, plant: InitialPlant, member: Member, unlimited: InitialScope | None, relaxed: bool = False
     ) -> None:
         super().__init__(member)
         self.plant, self.unlimited, self.relaxed = plant, unlimited, relaxed

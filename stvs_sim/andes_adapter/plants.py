@@ -45,7 +45,7 @@ class Family:
     def title(self) -> str:
         return " + ".join(member.model.class_name for member in self.members)
 
-    def take(self, plants: NDArray[np.bool_]) -> "Family":
+    def take(self, plants: NDArray[np.bool_]) -> Family:
         members = [
             Member(
                 each.model,

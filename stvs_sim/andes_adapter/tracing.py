@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from stvs_sim.signals import SIGNALS
 from stvs_sim.symbolic.algebra import Value, conj, lift, parse, where
 from stvs_sim.symbolic.graph import Node, Tape, substitute, symbol, symbols_in
 
-Compiled = TypeVar("Compiled")
 _SIGNAL_NAMES = {"pi", "sqrt", "base_mva", "unit_p", "unit_q"}
 
 
@@ -34,12 +33,12 @@ class Norton(NamedTuple):
     rest: Value
 
 
-def trace_families(
+def trace_families[Compiled](
     study: StudyGrid,
     typical: OperatingPoints,
     relaxed: Collection[str],
     signals: Collection[str],
-    compile_plant: Callable[["TracedPlant"], Compiled] | None = None,
+    compile_plant: Callable[[TracedPlant], Compiled] | None = None,
 ) -> tuple[list[PlantFamily], list[Compiled]]:
     """The grid's families and, if `compile_plant` is given, what that makes of each.
 

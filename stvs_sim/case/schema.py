@@ -55,18 +55,18 @@ class Case(Table):
                 raise ValueError(f"two are named {each.name!r}. {each.events[0].place}".strip())
         return listed
 
-    def with_sweep(self, **changes: Any) -> "Case":
+    def with_sweep(self, **changes: Any) -> Case:
         """This case with keys of [sweep] changed. A None changes nothing."""
         given = self.sweep.model_dump(exclude_unset=True)
         given |= {key: value for key, value in changes.items() if value is not None}
         return self.model_copy(update={"sweep": validate(Case, {"sweep": given}, self.name).sweep})
 
-    def with_named_ranges(self) -> tuple["Case", dict[str, Range]]:
+    def with_named_ranges(self) -> tuple[Case, dict[str, Range]]:
         """This case with a key in each range of a device value, and those ranges by their keys."""
         found: dict[str, Range] = {}
         return map_ranges(self, lambda key, each: found.setdefault(key, replace(each, key=key))), found
 
-    def with_value(self, key: str, value: Any, source: str) -> "Case":
+    def with_value(self, key: str, value: Any, source: str) -> Case:
         """This case with a dotted key changed. In a list, a number picks the table: "statcom.0.mvar"."""
         table = given = self.model_dump(mode="json", exclude={"contingency"}, exclude_unset=True)
         *path, last = key.split(".")
@@ -74,7 +74,7 @@ class Case(Table):
             for name in path:
                 table = table[int(name)] if isinstance(table, list) else table.setdefault(name, {})
             table[last] = value
-        except (ValueError, IndexError, TypeError, AttributeError):
+        except ValueError, IndexError, TypeError, AttributeError:
             raise StvsError(f"{source}: the case has no {key}. The tables of a list count from 0.") from None
         return validate(Case, given, source).model_copy(update={"contingency": self.contingency})
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from filelock import FileLock
@@ -19,7 +19,6 @@ from platformdirs import user_cache_path
 from stvs_sim.common.files import replacing
 
 logger = logging.getLogger(__name__)
-Result = TypeVar("Result")
 
 # Numba notices a change to a cached function's own file, but not to the files that it calls into.
 _SHARED_SOURCES = ("codegen/lanes.py", "codegen/layout.py")
@@ -42,7 +41,7 @@ def locked() -> FileLock:
     return FileLock(folder() / "lock", is_singleton=True)
 
 
-def remembered(key: str, compute: Callable[[], Result]) -> Result:
+def remembered[Result](key: str, compute: Callable[[], Result]) -> Result:
     """What `compute` returned for `key` before, if that is kept and undamaged."""
     path = folder() / "grids" / key
     content = path.read_bytes() if path.is_file() else b""

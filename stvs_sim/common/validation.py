@@ -2,14 +2,13 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from stvs_sim.common.errors import StvsError, suggest
 
 MAX_TOML_BYTES = 1_000_000
-Checked = TypeVar("Checked", bound=BaseModel)
 
 
 class Table(BaseModel):
@@ -54,7 +53,7 @@ def describe(error: ValidationError, source: str = "") -> str:
     return "\n".join(": ".join(filter(None, (source, key, text))) for key, text in problems.items())
 
 
-def validate(kind: type[Checked], given: Any, source: str) -> Checked:
+def validate[Checked: BaseModel](kind: type[Checked], given: Any, source: str) -> Checked:
     """`given` as a `kind`, or an error that names `source`."""
     try:
         return kind.model_validate(given)

@@ -31,7 +31,7 @@ class Trajectories(ByScenario):
     remaining: NDArray[np.float64]  # (scenario, unit): the share that is neither switched off nor tripped
 
     @staticmethod
-    def empty(model: GridModel, samples: int, status: NDArray[np.int8]) -> "Trajectories":
+    def empty(model: GridModel, samples: int, status: NDArray[np.int8]) -> Trajectories:
         count, buses = len(status), len(model.stored_buses)
         widths = {
             name: buses if name == "bus_angle" else len(model.recorded_units(name))

@@ -41,7 +41,7 @@ class ReferenceEngine:
         status: NDArray[np.int8],
         samples: NDArray[np.float64],
         step: float,
-    ) -> "ReferenceRuns":
+    ) -> ReferenceRuns:
         result = Trajectories.empty(self.model, len(samples), status)
         return ReferenceRuns(
             self.model, samples, min(step, STEP), points, lines_out, status, result, [[]] * len(status)

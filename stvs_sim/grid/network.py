@@ -34,7 +34,7 @@ class Faults(NamedTuple):
     location: NDArray[np.float64]
     impedance: NDArray[np.complex128]  # pu
 
-    def take(self, chosen: NDArray[np.bool_]) -> "Faults":
+    def take(self, chosen: NDArray[np.bool_]) -> Faults:
         return Faults._make(column[chosen] for column in self)
 
 

@@ -64,7 +64,7 @@ class AndesFile:
         self._account_for_the_rest(consent)
 
     @classmethod
-    def from_workbook(cls, path: Path, consent: Consent) -> "AndesFile":
+    def from_workbook(cls, path: Path, consent: Consent) -> AndesFile:
         import pandas
 
         try:
@@ -113,7 +113,7 @@ class AndesFile:
         for key in known.keys() & model.num_params.keys() - {"gs", "bs", "ns"}:
             try:
                 known[key] = float(known[key])
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise StvsError(f"{where}: {key} must be a number, but is {known[key]!r}.") from None
         if known.get("idx") in self.system.groups[model.group].uid:
             raise StvsError(f"{where}: the idx {known['idx']!r} is used twice.")

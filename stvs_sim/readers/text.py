@@ -42,7 +42,7 @@ class Fields:
     values: list[str]
 
     @classmethod
-    def of(cls, path: Path, line: int, tokens: list[str]) -> "Fields":
+    def of(cls, path: Path, line: int, tokens: list[str]) -> Fields:
         values = [
             "" if token == "," else token.strip("'\"").strip()
             for before, token in zip([",", *tokens], tokens, strict=False)

@@ -33,7 +33,7 @@ class Switching(NamedTuple):
     dead: NDArray[np.bool_]  # by bus
     faults: Faults
 
-    def of(self, index: int) -> "Switching":
+    def of(self, index: int) -> Switching:
         """That of just one of its scenarios."""
         own = [field[index : index + 1] for field in self[:-1]]
         return Switching._make([*own, self.faults.take(self.faults.scenario == index)])
@@ -57,7 +57,7 @@ class Switches(ByScenario):
         self.pending = np.hstack([self.pending[:, kept], events["action"] != Action.NONE])
         self.burning = np.hstack([self.burning[:, kept], np.zeros(events.shape, dtype=bool)])
 
-    def copy(self) -> "Switches":
+    def copy(self) -> Switches:
         return self.take(np.arange(len(self.events)))
 
     @property

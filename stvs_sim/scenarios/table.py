@@ -22,7 +22,7 @@ class Conditions(ByScenario):
     values: dict[str, NDArray[np.float64]]  # the device values that the case gives as ranges, by their keys
 
     @staticmethod
-    def of_grid_data(study: StudyGrid) -> "Conditions":
+    def of_grid_data(study: StudyGrid) -> Conditions:
         return Conditions(
             load_level=np.ones((1, len(study.grid["PQ"]))),
             motor_share=np.zeros(1),

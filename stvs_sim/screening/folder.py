@@ -23,7 +23,7 @@ def open_folder(folder: Path, request: dict[str, Any], overwrite: bool) -> None:
     request = json.loads(json.dumps({"format_version": FORMAT_VERSION, **request}))
     try:
         earlier = dict(json.loads((folder / REQUEST).read_text(encoding="utf-8")))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         earlier = {}
     changed = [key for key in _MADE_BY if key not in earlier or earlier[key] != request[key]]
     # Asking for margins or a comparison as well loses nothing.

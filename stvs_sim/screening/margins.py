@@ -35,7 +35,7 @@ class Margin(NamedTuple):
     high: float
 
     @staticmethod
-    def parse(text: str) -> "Margin":
+    def parse(text: str) -> Margin:
         key, _, ends = text.partition("=")
         try:
             low, high = map(float, ends.strip().strip("[]").split(","))

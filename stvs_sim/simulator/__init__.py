@@ -78,14 +78,14 @@ class Simulator:
         other._use(engine, step or self.step)
         return other
 
-    def sample(self, n: int | None = None, first: int = 0) -> "pd.DataFrame":
+    def sample(self, n: int | None = None, first: int = 0) -> pd.DataFrame:
         """`n` scenarios of the case's sweep, from the id `first`, as a table that can be edited and run."""
         from stvs_sim.scenarios.frame import to_frame
 
         count = self.case.with_sweep(scenarios=n).sweep.scenarios
         return to_frame(self.sampler, self.sampler.draw(first, count), first)
 
-    def run(self, table: Any = None, jobs: int | None = None) -> "xr.Dataset":
+    def run(self, table: Any = None, jobs: int | None = None) -> xr.Dataset:
         """The dataset of a table's scenarios or, with none, of the case's own sweep."""
         return collect(self.sweep(table), jobs)
 
@@ -186,6 +186,6 @@ def simulate(
     seed: int | None = None,
     engine: str = "compiled",
     jobs: int | None = None,
-) -> "xr.Dataset":
+) -> xr.Dataset:
     """Run `n` scenarios of `case` and return the dataset that `python -m stvs_sim.sweep` would write."""
     return Simulator(case.with_sweep(scenarios=n, seed=seed), engine).run(jobs=jobs)

@@ -162,7 +162,7 @@ class Batch:
         # A load that feeds the grid is no demand.
         return np.where(self._valid, (lost * (self.prefault_load > 0)).sum(axis=1), np.nan)
 
-    def dataset(self) -> "xr.Dataset":
+    def dataset(self) -> xr.Dataset:
         """The runs so far, as a sweep would store them. Samples that are yet to come are NaN."""
         coords = {"scenario": self.ids, **description.coords(self._sampler, self.samples)}
         return assemble(

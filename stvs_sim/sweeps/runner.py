@@ -1,7 +1,5 @@
 """Whole sweeps: into memory, or into a file by way of batches that survive an interruption."""
 
-from __future__ import annotations
-
 import json
 import logging
 import shutil
@@ -116,7 +114,7 @@ def write_sweep(
 
         try:
             storage.write_dataset(path, folder, finished(), sweep.coords, sweep.attrs)
-        except (OSError, KeyboardInterrupt):
+        except OSError, KeyboardInterrupt:
             logger.warning(
                 "The finished batches are kept in %s. Run the same command again to resume.", folder
             )
@@ -171,7 +169,7 @@ def _open_parts(path: Path, settings: dict[str, Any]) -> Path:
     if any(file.suffix in (batch_file.SUFFIX, ".npz") for file in folder.glob("*")):
         try:
             earlier = json.loads(manifest.read_text(encoding="utf-8"))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             earlier = {}
         if changed := [key for key in settings | earlier if settings.get(key) != earlier.get(key)]:
             raise StvsError(

@@ -15,61 +15,61 @@ class Value:
     re: Node
     im: Node = ZERO
 
-    def __add__(self, other: Any) -> "Value":
+    def __add__(self, other: Any) -> Value:
         other = lift(other)
         return Value(apply("+", self.re, other.re), apply("+", self.im, other.im))
 
-    def __sub__(self, other: Any) -> "Value":
+    def __sub__(self, other: Any) -> Value:
         other = lift(other)
         return Value(apply("-", self.re, other.re), apply("-", self.im, other.im))
 
-    def __mul__(self, other: Any) -> "Value":
+    def __mul__(self, other: Any) -> Value:
         other = lift(other)
         a, b, c, d = self.re, self.im, other.re, other.im
         real = apply("-", apply("*", a, c), apply("*", b, d))
         return Value(real, apply("+", apply("*", a, d), apply("*", b, c)))
 
-    def __truediv__(self, other: Any) -> "Value":
+    def __truediv__(self, other: Any) -> Value:
         other = lift(other)
         if other.im is ZERO:
             return Value(apply("/", self.re, other.re), apply("/", self.im, other.re))
         return self * conj(other) / _squared_magnitude(other)
 
-    def __pow__(self, exponent: float) -> "Value":
+    def __pow__(self, exponent: float) -> Value:
         if exponent == 0.5:
             return sqrt(self)
         if exponent > 0 and exponent % 0.5 == 0:
             return self if exponent == 1 else self * self ** (exponent - 1)
         return exp(log(self) * exponent)
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return 0 - self
 
-    def __pos__(self) -> "Value":
+    def __pos__(self) -> Value:
         return self
 
-    def __abs__(self) -> "Value":
+    def __abs__(self) -> Value:
         return _call("absolute", self) if self.im is ZERO else sqrt(_squared_magnitude(self))
 
-    def __rsub__(self, other: Any) -> "Value":
+    def __rsub__(self, other: Any) -> Value:
         return lift(other) - self
 
-    def __rtruediv__(self, other: Any) -> "Value":
+    def __rtruediv__(self, other: Any) -> Value:
         return lift(other) / self
 
-    def __lt__(self, other: Any) -> "Value":
+    def __lt__(self, other: Any) -> Value:
         return _call("<", self, other)
 
-    def __le__(self, other: Any) -> "Value":
+    def __le__(self, other: Any) -> Value:
         return _call("<=", self, other)
 
-    def __gt__(self, other: Any) -> "Value":
+    def __gt__(self, other: Any) -> Value:
         return _call("<", other, self)
 
-    def __ge__(self, other: Any) -> "Value":
+    def __ge__(self, other: Any) -> Value:
         return _call("<=", other, self)
 
-    def __or__(self, other: Any) -> "Value":
+    def __or__(self, other: Any) -> Value:
         return where(self, 1, other)
 
     __radd__ = __add__

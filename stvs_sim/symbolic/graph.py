@@ -47,7 +47,7 @@ class Node:
 
     __slots__ = ("__weakref__", "args", "is_flag", "name", "op", "value", "varies")
 
-    def __init__(self, op: str, args: tuple["Node", ...], varies: Varies, name: str = "", value: Any = None):
+    def __init__(self, op: str, args: tuple[Node, ...], varies: Varies, name: str = "", value: Any = None):
         self.op, self.args, self.varies, self.name, self.value = op, args, varies, name, value
         self.is_flag: bool = (
             op in ("<", "<=", "==", "at_limit")

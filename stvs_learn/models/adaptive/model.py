@@ -67,13 +67,11 @@ class AdaptiveModel(Model):
         return super().from_format_1(spec, arrays | network.widened(arrays, features.width(Modes(arrays))))
 
     @classmethod
-    def train(
-        cls, spec: ModelSpec, training: "LabelledRuns", validation: "LabelledRuns", recipe: Recipe
-    ) -> Self:
+    def train(cls, spec: ModelSpec, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         spec = spec.replace(hyperparameters={"units": UNITS} | spec.hyperparameters)
         return cls._trained(spec, None, training, validation, recipe)
 
-    def adapt(self, training: "LabelledRuns", validation: "LabelledRuns", recipe: Recipe) -> Self:
+    def adapt(self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         return self._trained(self.spec, self.arrays, training, validation, recipe)
 
     @classmethod
@@ -81,8 +79,8 @@ class AdaptiveModel(Model):
         cls,
         spec: ModelSpec,
         start: Arrays | None,
-        training: "LabelledRuns",
-        validation: "LabelledRuns",
+        training: LabelledRuns,
+        validation: LabelledRuns,
         recipe: Recipe,
     ) -> Self:
         from stvs_learn.models.adaptive.training import Training  # a monitor needs none of its libraries
@@ -131,13 +129,13 @@ class AdaptiveModel(Model):
         latest = np.searchsorted(self.looks, np.arange(1, self.frames + 1), "right") - 1
         return self._forecaster.paths(windows)[:, latest.clip(min=0)]
 
-    def decide(self, runs: "xr.Dataset") -> "xr.Dataset":
+    def decide(self, runs: xr.Dataset) -> xr.Dataset:
         """A bus that `runs` lacks is a PMU that does not answer."""
         if (present := set(runs.bus.values.tolist() if "bus" in runs.coords else ())) & set(self.buses):
             runs = runs.reindex(bus=sorted(present | set(self.buses)))
         return super().decide(runs)
 
-    def appraise(self, test: "LabelledRuns", seed: int) -> dict[str, Any]:
+    def appraise(self, test: LabelledRuns, seed: int) -> dict[str, Any]:
         from stvs_learn.models.adaptive.trade_offs import calibration_error, trade_offs
         from stvs_learn.models.adaptive.training import measured_paths
 

@@ -45,7 +45,7 @@ class Assessor:
 
     def __init__(
         self,
-        model: "Model | None",
+        model: Model | None,
         rate: float,
         other_buses: Sequence[int] = (),
         *,
@@ -176,7 +176,7 @@ class Recorded(Protocol):
     def blocks(self) -> Iterator[Frames]: ...
 
 
-def assess_recording(model: "Model | None", recording: Recorded) -> Iterator[Assessment]:
+def assess_recording(model: Model | None, recording: Recorded) -> Iterator[Assessment]:
     """The lines for the events in `recording`, in order of time. With no model, only the measured ones."""
     if model and set(model.buses).isdisjoint(recording.buses):
         raise StvsError(

@@ -27,7 +27,7 @@ _WIDE_DROP = 0.1  # pu at the median bus: a fault that every bus must feel
 _MAX_UNBALANCE = 0.03  # pu more than before the fault, between a bus and its lowest phase
 
 
-def about_source(model: "Model", rate: float, other_buses: Sequence[int]) -> str:
+def about_source(model: Model, rate: float, other_buses: Sequence[int]) -> str:
     """What speaks against every verdict on a source of `rate` frames a second, or ""."""
     if foreign := sorted(set(other_buses) - set(model.spec.grid_buses or other_buses)):
         return f"the source has bus {list_buses(foreign)}, which the model's grid has not"
@@ -42,7 +42,7 @@ def about_source(model: "Model", rate: float, other_buses: Sequence[int]) -> str
 
 
 def about_event(
-    model: "Model", event: Event, history: RecentFrames, rate: float, until: float
+    model: Model, event: Event, history: RecentFrames, rate: float, until: float
 ) -> Iterator[str]:
     """What speaks against a verdict on a cleared `event` that used the frames up to the time `until`."""
     assert event.cleared_at is not None

@@ -26,7 +26,7 @@ class Context:
 
     inputs: Inputs
     rate: float  # frames a second
-    model: "Model | None"
+    model: Model | None
     source_doubt: str
     rule: LabelRule
     horizon: float  # s that a run lasts
@@ -122,7 +122,7 @@ class FollowedEvent:
         self._odd |= self._inputs.problems(event.started_at, event.started_at)
 
     def _doubts(
-        self, model: "Model", prediction: Prediction, verdict: Verdict, bad: dict[int, str], now: float
+        self, model: Model, prediction: Prediction, verdict: Verdict, bad: dict[int, str], now: float
     ) -> Iterator[str]:
         event, inputs = self.event, self._inputs
         yield self._context.source_doubt

@@ -19,7 +19,7 @@ _ON_TIME = 0.02  # of a frame: a timestamp that is rounded down by less still co
 class Prediction:
     """For a cleared `event`, on a source of `rate` frames a second. The buses at `gaps` are left out."""
 
-    def __init__(self, model: "Model", rate: float, event: Event, gaps: np.ndarray) -> None:
+    def __init__(self, model: Model, rate: float, event: Event, gaps: np.ndarray) -> None:
         assert event.cleared_at is not None
         self._model, self._rate, self._gaps = model, rate, gaps
         self._cleared_at, self._prefault = event.cleared_at, event.prefault

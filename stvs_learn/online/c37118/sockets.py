@@ -14,7 +14,7 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def parse(cls, url: str) -> Address:
         with suppress(ValueError):
             parts = urlsplit(url.strip())
             if parts.scheme in ("tcp", "udp") and parts.hostname and parts.port and parts.path in ("", "/"):

@@ -42,7 +42,7 @@ class Recording:
             lowest = None if self.lowest_phase is None else self.lowest_phase[rows]
             yield Frames(self.time[rows], self.voltage[rows], lowest)
 
-    def select(self, buses: Sequence[int]) -> "Recording":
+    def select(self, buses: Sequence[int]) -> Recording:
         """This recording with the columns of `buses`, in that order. One that it lacks is all gaps."""
         if tuple(buses) == self.buses:
             return self

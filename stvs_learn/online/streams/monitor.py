@@ -39,7 +39,7 @@ class Monitor:
 
     def __init__(
         self,
-        model: "Model | None",
+        model: Model | None,
         maps: Mapping[str, ChannelMap],
         *,
         max_delay: float = MAX_DELAY,

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Service:
-    def __init__(self, site: Site, model: "Model | None", journal: Journal) -> None:
+    def __init__(self, site: Site, model: Model | None, journal: Journal) -> None:
         self._site, self._model, self._journal = site, model, journal
         # An id starts with the monitor's own start, so no restart can give it again.
         run = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"[:-3]

@@ -53,7 +53,7 @@ class CompiledEngine:
         status: NDArray[np.int8],
         samples: NDArray[np.float64],
         step: float,
-    ) -> "CompiledRuns":
+    ) -> CompiledRuns:
         clocks = np.zeros(len(status), CLOCK)
         clocks["time"], clocks["ended"] = samples[0], status != Status.VALID
         # Halving the longest step halves every step, until their error is that of the network's iteration.
