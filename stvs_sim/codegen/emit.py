@@ -23,7 +23,6 @@ from stvs_sim.codegen.lanes import load
 from stvs_sim.codegen.lanes import log
 from stvs_sim.codegen.lanes import neg
 from stvs_sim.codegen.lanes import sin
-from stvs_sim.codegen.lanes import spread
 from stvs_sim.codegen.lanes import sqrt
 from stvs_sim.codegen.lanes import store
 from stvs_sim.codegen.lanes import where
@@ -69,8 +68,7 @@ class Emitter:
                 )
                 lines.append(f"{text[node]} = {expression}")
         for target, node in updates.items():
-            value = text[node] if node.varies > Varies.BY_PLANT else f"spread({text[node]})"
-            lines.append(f"store(rows, row + {self.rows[target]}, {value})  # {target.name}")
+            lines.append(f"store(rows, row + {self.rows[target]}, {text[node]})  # {target.name}")
         for port, row, node in additions:
             lines.append(f"store(grid, bus{port} + {row}, load(grid, bus{port} + {row}) + {text[node]})")
         self._bodies[name] = lines

@@ -1,7 +1,8 @@
-"""A Numba type that holds one float64 for each of LANES scenarios, in SIMD registers.
+"""A Numba type that fills one SIMD register, with a float32 or a float64 for each of several scenarios.
 
 Code that uses it reads like scalar code and always compiles to vector instructions, which LLVM's loop
-vectoriser does not promise. A comparison gives 1 or 0 in each lane, and `where` stands in for a branch.
+vectoriser does not promise. It takes its precision from the table that it loads from, and a scalar beside it is
+repeated in every lane. A comparison gives 1 or 0 in each lane, and `where` stands in for a branch.
 """
 
 import math
@@ -9,57 +10,67 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import njit, types
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core.typeconv import Conversion
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
-from stvs_sim.codegen.layout import LANES
-
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_WORDS = ir.VectorType(ir.IntType(64), LANES)
-_ZEROS, _ONES = ir.Constant(_VECTOR, [0.0] * LANES), ir.Constant(_VECTOR, [1.0] * LANES)
+_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
 _FUSE = ("contract",)  # allows fused multiply-add, and nothing that changes how NaN behaves
+_LANE_INDEX = ir.IntType(32)
+
+
+def lane_count(precision: Any) -> int:
+    return REGISTER_BYTES // np.dtype(precision).itemsize
 
 
 class LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.limits, self.count = dtype, np.finfo(dtype.name), lane_count(dtype.name)
+        self.vector = ir.VectorType(ir.FloatType() if dtype == types.float32 else ir.DoubleType(), self.count)
+        self.words = ir.VectorType(ir.IntType(dtype.bitwidth), self.count)
+        super().__init__(name=f"Lanes({dtype})")
 
+    def can_convert_from(self, typing_context: Any, other: Any) -> Any:
+        return Conversion.safe if isinstance(other, types.Number | types.Boolean) else None
 
-lanes_type = LanesType()
+    def unify(self, typing_context: Any, other: Any) -> Any:
+        return self if self.can_convert_from(typing_context, other) else None
 
 
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: LanesType) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, kind: LanesType) -> None:
+        super().__init__(manager, kind, kind.vector)
 
 
-def _as_vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    """The arguments of a call, with each scalar repeated across the lanes."""
-    vectors = []
-    for value, numba_type in zip(values, signature.args, strict=True):
-        if numba_type != lanes_type:
-            scalar = context.cast(builder, value, numba_type, types.float64)
-            first = builder.insert_element(_ZEROS, scalar, ir.IntType(32)(0))
-            everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES)
-            value = builder.shuffle_vector(first, _ZEROS, everywhere)
-        vectors.append(value)
-    return vectors
+def _repeated(vector: Any, value: float) -> Any:
+    return ir.Constant(vector, [value] * vector.count)
+
+
+@lower_cast(types.Number, LanesType)
+@lower_cast(types.Boolean, LanesType)
+def _spread(context: Any, builder: Any, scalar_type: Any, kind: LanesType, value: Any) -> Any:
+    zeros, scalar = _repeated(kind.vector, 0), context.cast(builder, value, scalar_type, kind.dtype)
+    first = builder.insert_element(zeros, scalar, _LANE_INDEX(0))
+    return builder.shuffle_vector(first, zeros, _repeated(ir.VectorType(_LANE_INDEX, kind.count), 0))
+
+
+def _lanes_among(*kinds: Any) -> LanesType | None:
+    return next((kind for kind in kinds if isinstance(kind, LanesType)), None)
 
 
 def _define_operator(function: Any, build: Callable[[Any, Any, Any], Any]) -> None:
     @type_callable(function)
     def _typer(context: Any) -> Any:
-        return lambda a, b: lanes_type if lanes_type in (a, b) else None
+        return lambda a, b: kind(kind, kind) if (kind := _lanes_among(a, b)) else None
 
     @lower_builtin(function, LanesType, LanesType)
-    @lower_builtin(function, LanesType, types.Boolean)
-    @lower_builtin(function, LanesType, types.Number)
-    @lower_builtin(function, types.Number, LanesType)
     def _lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return build(builder, *_as_vectors(context, builder, signature, values))
+        return build(builder, *values)
 
 
 def _arithmetic(instruction: str) -> Callable[[Any, Any, Any], Any]:
@@ -67,7 +78,9 @@ def _arithmetic(instruction: str) -> Callable[[Any, Any, Any], Any]:
 
 
 def _comparison(symbol: str) -> Callable[[Any, Any, Any], Any]:
-    return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), _ONES, _ZEROS)
+    return lambda builder, a, b: builder.select(
+        builder.fcmp_ordered(symbol, a, b), _repeated(a.type, 1), _repeated(a.type, 0)
+    )
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -76,105 +89,107 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}
     _define_operator(getattr(operator, _name), _comparison(_symbol))
 
 
-def _llvm_call(builder: Any, name: str, vectors: list[Any]) -> Any:
-    signature = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f64")
-    return builder.call(function, vectors)
-
-
-def _unary(build: Callable[[Any, Any], Any]) -> Any:
+def _unary(build: Callable[[Any, LanesType, Any], Any]) -> Any:
     @intrinsic
     def function(typing_context: Any, x: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return build(builder, *_as_vectors(context, builder, signature, values))
-
-        return lanes_type(x), lower
+        if isinstance(x, LanesType):
+            return x(x), lambda context, builder, signature, values: build(builder, x, values[0])
 
     return function
 
 
 def _llvm_function(name: str) -> Any:
-    return _unary(lambda builder, x: _llvm_call(builder, name, [x]))
+    def build(builder: Any, kind: LanesType, x: Any) -> Any:
+        signature, full_name = (
+            ir.FunctionType(x.type, [x.type]),
+            f"llvm.{name}.v{kind.count}f{kind.dtype.bitwidth}",
+        )
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), [x])
 
-
-def _bits(builder: Any, x: Any) -> Any:
-    return builder.bitcast(x, _WORDS)
-
-
-def _words(value: int) -> Any:
-    return ir.Constant(_WORDS, [value] * LANES)
+    return _unary(build)
 
 
 sqrt, absolute, _nearest = map(_llvm_function, ("sqrt", "fabs", "rint"))
-# A float64 has 52 bits of fraction, below an exponent that counts from 1023.
-_binary_exponent = _unary(
-    lambda builder, x: builder.sitofp(
-        builder.sub(builder.lshr(_bits(builder, x), _words(52)), _words(1023)), _VECTOR
-    )
-)
-_power_of_two = _unary(
-    lambda builder, n: builder.bitcast(
-        builder.shl(builder.add(builder.fptosi(n, _WORDS), _words(1023)), _words(52)), _VECTOR
-    )
-)
-neg = _unary(lambda builder, x: builder.fneg(x))
-spread = _unary(lambda builder, x: x)
+neg = _unary(lambda builder, kind, x: builder.fneg(x))
+
+
+@_unary
+def _binary_exponent(builder: Any, kind: LanesType, x: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(x, kind.words), _repeated(kind.words, kind.limits.nmant))
+    return builder.sitofp(builder.sub(biased, _repeated(kind.words, kind.limits.maxexp - 1)), kind.vector)
+
+
+@_unary
+def _power_of_two(builder: Any, kind: LanesType, n: Any) -> Any:
+    biased = builder.add(builder.fptosi(n, kind.words), _repeated(kind.words, kind.limits.maxexp - 1))
+    return builder.bitcast(builder.shl(biased, _repeated(kind.words, kind.limits.nmant)), kind.vector)
+
+
+def _is_set(builder: Any, flags: Any) -> Any:
+    return builder.fcmp_ordered("!=", flags, _repeated(flags.type, 0))
 
 
 @intrinsic
 def where(typing_context: Any, condition: Any, yes: Any, no: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flags, first, second = _as_vectors(context, builder, signature, values)
-        return builder.select(builder.fcmp_ordered("!=", flags, _ZEROS), first, second)
+        return builder.select(_is_set(builder, values[0]), *values[1:])
 
-    return lanes_type(condition, yes, no), lower
+    return (kind(kind, kind, kind), lower) if (kind := _lanes_among(condition, yes, no)) else None
 
 
 @intrinsic
 def any_lane(typing_context: Any, flags: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("!=", values[0], _ZEROS), ir.IntType(LANES))
+        bits = builder.bitcast(_is_set(builder, values[0]), ir.IntType(flags.count))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(flags), lower
 
 
-def _row_address(builder: Any, pointer: Any, row: Any) -> Any:
-    first = builder.gep(pointer, [builder.mul(row, row.type(LANES))], inbounds=True)
-    return builder.bitcast(first, _VECTOR.as_pointer())
+def _row_address(builder: Any, kind: LanesType, pointer: Any, row: Any) -> Any:
+    first = builder.gep(pointer, [builder.mul(row, row.type(kind.count))], inbounds=True)
+    return builder.bitcast(first, kind.vector.as_pointer())
 
 
 @intrinsic
 def load(typing_context: Any, pointer: Any, row: Any) -> Any:
-    """Row `row` of the (rows, LANES) table at `pointer`."""
+    """Row `row` of the (row, lane) table at `pointer`."""
+    kind = LanesType(pointer.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_row_address(builder, *values), align=8, typ=_VECTOR)
+        return builder.load(_row_address(builder, kind, *values), align=4, typ=kind.vector)
 
-    return lanes_type(pointer, types.intp), lower
+    return kind(pointer, types.intp), lower
 
 
 @intrinsic
 def store(typing_context: Any, pointer: Any, row: Any, value: Any) -> Any:
+    kind = LanesType(pointer.dtype)
+
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _row_address(builder, *values[:2]), align=8)
+        builder.store(values[2], _row_address(builder, kind, *values[:2]), align=4)
         return context.get_dummy_value()
 
-    return types.none(pointer, types.intp, lanes_type), lower
+    return types.none(pointer, types.intp, kind), lower
 
 
 @intrinsic
-def pointer_to(typing_context: Any, array: Any, offset: Any) -> Any:
-    """The address of element `offset` of a C-contiguous array, which the caller keeps alive."""
+def pointer_to(typing_context: Any, array: Any, index: Any) -> Any:
+    """The address of `array[index]`. The array is C-contiguous, and the caller keeps it alive."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        start, width = (
+            context.make_array(array)(context, builder, values[0]).data,
+            lane_count(array.dtype.name),
+        )
+        return builder.gep(start, [builder.mul(values[1], values[1].type(width if array.ndim == 2 else 1))])
 
     return types.CPointer(array.dtype)(array, types.intp), lower
 
 
-_FLOATS, _INTEGERS = types.CPointer(types.float64), types.CPointer(types.int64)
-KERNEL = types.void(_FLOATS, _FLOATS, _INTEGERS, types.int64, _FLOATS)
+def kernel_signature(dtype: Any) -> Any:
+    floats = types.CPointer(dtype)
+    return types.void(floats, floats, types.CPointer(types.int64), types.int64, floats)
 
 
 @intrinsic
@@ -188,7 +203,7 @@ def call_kernel(
         builder.call(builder.inttoptr(values[0], function_type.as_pointer()), values[1:])
         return context.get_dummy_value()
 
-    return types.none(types.int64, *KERNEL.args), lower
+    return types.none(types.int64, *kernel_signature(grid.dtype).args), lower
 
 
 # For helpers that take or return lanes: Python cannot call them, and LLVM must inline them.
@@ -196,27 +211,36 @@ helper = njit(
     no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, error_model="numpy", _nrt=False
 )
 
-_COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(9, -1, -1))
-_ARCTANGENT_SERIES = tuple((-1) ** k / (2 * k + 1) for k in range(8, -1, -1))
-_EXPONENTIAL_SERIES = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
-_LOGARITHM_SERIES = tuple(2 / (2 * k + 1) for k in range(7, -1, -1))
 _LOG_2 = math.log(2)
 
 
-@helper
-def _polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
-    total = spread(0.0)
-    for coefficient in coefficients:
-        total = total * x + coefficient
-    return total
+def _polynomial(coefficients: tuple[float, ...], in_single: int) -> Any:
+    """The power series, of which float32 needs only the first `in_single` terms."""
+
+    def build(builder: Any, kind: LanesType, x: Any) -> Any:
+        *lower, highest = coefficients[: in_single if kind.dtype == types.float32 else None]
+        total = _repeated(x.type, highest)
+        for coefficient in reversed(lower):
+            total = builder.fadd(
+                builder.fmul(total, x, flags=_FUSE), _repeated(x.type, coefficient), flags=_FUSE
+            )
+        return total
+
+    return _unary(build)
 
 
-# LLVM has no vector forms of these without a vendor's library. They are good to about 1e-13.
+_cosine_series = _polynomial(tuple((-1) ** k / math.factorial(2 * k) for k in range(10)), 7)
+_arctangent_series = _polynomial(tuple((-1) ** k / (2 * k + 1) for k in range(9)), 5)
+_exponential_series = _polynomial(tuple(1 / math.factorial(k) for k in range(12)), 8)
+_logarithm_series = _polynomial(tuple(2 / (2 * k + 1) for k in range(8)), 5)
+
+
+# LLVM has no vector forms of these without a vendor's library. In float64 they are good to about 1e-13.
 @helper
 def exp(x: Any) -> Any:
-    x = where(x < -708.0, -708.0, where(x > 709.0, 709.0, x))
+    x = where(x < -87.0, -87.0, where(x > 88.0, 88.0, x))  # the range of float32
     doublings = _nearest(where(x == x, x, 0.0) * (1 / _LOG_2))
-    return _power_of_two(doublings) * _polynomial(x - doublings * _LOG_2, _EXPONENTIAL_SERIES)
+    return _power_of_two(doublings) * _exponential_series(x - doublings * _LOG_2)
 
 
 @helper
@@ -224,14 +248,14 @@ def log(x: Any) -> Any:
     doublings = _binary_exponent(absolute(x) * math.sqrt(2))
     near_one = x * _power_of_two(-1.0 * doublings)
     ratio = (near_one - 1.0) / (near_one + 1.0)
-    value = doublings * _LOG_2 + ratio * _polynomial(ratio * ratio, _LOGARITHM_SERIES)
+    value = doublings * _LOG_2 + ratio * _logarithm_series(ratio * ratio)
     return where(x > 0.0, value, where(x == 0.0, -math.inf, math.nan))
 
 
 @helper
 def cos(x: Any) -> Any:
     half = 0.5 * (x - math.tau * _nearest(x * (1 / math.tau)))
-    half_cosine = _polynomial(half * half, _COSINE_SERIES)
+    half_cosine = _cosine_series(half * half)
     return 2.0 * half_cosine * half_cosine - 1.0
 
 
@@ -243,8 +267,8 @@ def sin(x: Any) -> Any:
 @helper
 def atan2(y: Any, x: Any) -> Any:
     # Halve the angle three times, to where the series is short.
-    tangent = y / (sqrt(x * x + y * y) + absolute(x) + 1e-300)
+    tangent = y / (sqrt(x * x + y * y) + absolute(x) + 1e-30)
     for _ in range(2):
         tangent = tangent / (1.0 + sqrt(1.0 + tangent * tangent))
-    angle = 8.0 * tangent * _polynomial(tangent * tangent, _ARCTANGENT_SERIES)
+    angle = 8.0 * tangent * _arctangent_series(tangent * tangent)
     return where(x < 0.0, where(y < 0.0, -math.pi, math.pi) - angle, angle)

@@ -1,7 +1,5 @@
 """The table through which the generated kernels and the integrator talk. A row holds one value a lane."""
 
-LANES = 8  # one AVX-512 register. Sixteen are no quicker on a small grid, and slower on a large one.
-
 # `advance` takes half a step, `current` adds the currents that depend on the voltage, `observe` stores signals.
 KERNELS = ("advance", "current", "observe")
 

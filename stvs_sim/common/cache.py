@@ -65,7 +65,7 @@ def compile_cached(
 
     `calls` are the other source files that it takes code from.
     """
-    version = digest(*(file.read_text(encoding="utf-8") for file in calls))
+    version = digest(str(signature), *(file.read_text(encoding="utf-8") for file in calls))
     code = folder() / "numba" / f"{function.__module__}.{function.__name__}.{version}"
     with locked():
         users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(code)

@@ -68,8 +68,8 @@ class Runs(Protocol):
 class Engine(Protocol):
     state_size: int | None  # the numbers that a run holds while it goes; None if runs go one at a time
 
-    def prepare(self) -> object:
-        """Compile what `start` needs, so that workers find it in the cache."""
+    def prepare(self, step: float) -> None:
+        """Compile what `start` needs for this `step`, so that workers find it in the cache."""
 
     def start(
         self,

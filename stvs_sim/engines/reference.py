@@ -31,7 +31,7 @@ class ReferenceEngine:
     model: GridModel
     state_size: int | None = None
 
-    def prepare(self) -> None:
+    def prepare(self, step: float) -> None:
         generate_code(self.model.study.grid)
 
     def start(

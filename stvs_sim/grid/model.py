@@ -21,6 +21,7 @@ class GridModel:
     study: StudyGrid
     network: Network
     families: list[PlantFamily]
+    network_condition: float = np.inf  # see `condition_at`
 
     @cached_property
     def topology(self) -> Topology:
@@ -71,6 +72,15 @@ class GridModel:
             if name == signal
             for unit in family.units[member].tolist()
         )
+
+    def condition_at(self, point: OperatingPoints) -> float:
+        """The most that a voltage moves, in pu, for each share by which every bus's own admittance is off.
+
+        A tie of next to no impedance makes it large, above all in a weak part of the grid.
+        """
+        values = self.network.intact.copy()
+        np.add.at(values, self.unit_buses, self.unit_admittances(point)[0])
+        return float(abs(self.network.voltages(values, abs(values[: self.network.size]))).max())
 
     def unit_admittances(self, points: OperatingPoints) -> NDArray[np.complex128]:
         """(scenario, unit): what each unit's current does at once when its voltage changes. A converter's is 0."""

@@ -93,15 +93,22 @@ class Network:
 
     def impedance_seen(self, values: NDArray[np.complex128], line: int, bus: int, location: float) -> complex:
         """The Thévenin impedance of one scenario's entries, at `bus` or at `location` along `line`."""
-        from scipy.sparse import csc_array, linalg  # slow to load, and only unbalanced faults need it
-
         tap = np.zeros(self.size, dtype=complex)
         if line < 0:
             tap[bus], own = 1, 0j
         else:
             tap[self.ends[line]] = 1 - location, location
             own = location * (1 - location) * self.impedance[line]
-        return complex(tap @ linalg.spsolve(csc_array((values, self.places.T)), tap) + own)
+        return complex(tap @ self.voltages(values, tap) + own)
+
+    def voltages(self, values: NDArray[np.complex128], currents: NDArray) -> NDArray[np.complex128]:
+        """What the `currents` into the buses give, with one scenario's entries."""
+        from scipy.sparse import (
+            csc_array,
+            linalg,
+        )  # slow to load, and most sweeps of a cached grid do without
+
+        return linalg.spsolve(csc_array((values, self.places.T)), currents)
 
 
 def _eliminate(size: int, ends: Indices) -> tuple[Pattern, dict[tuple[int, int], int]]:

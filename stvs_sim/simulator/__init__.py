@@ -124,7 +124,7 @@ class Simulator:
                 from stvs_sim.engines.reference import ReferenceEngine
 
                 self.engine = ReferenceEngine(self.model)
-            self.engine.prepare()
+        self.engine.prepare(step)
         self.engine_name, self.step = engine, step
 
     def _read(self, table: Any, open_ended: bool = False) -> tuple[Scenarios, NDArray[np.int64]]:

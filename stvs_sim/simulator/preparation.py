@@ -31,9 +31,10 @@ class PreparedGrid(NamedTuple):
     dispatcher: Dispatcher
     families: list[PlantFamily]
     programs: list[Program]  # one for each family, or none
+    network_condition: float
 
     def model_of(self, case: Case) -> GridModel:
-        return GridModel(case, self.study, self.network, self.families)
+        return GridModel(case, self.study, self.network, self.families, self.network_condition)
 
 
 def report(grid: Grid, stage: str) -> None:
@@ -90,7 +91,8 @@ def prepare(case: Case, grid: Grid, compiled: bool) -> PreparedGrid:
     report(grid, "Working out the equations of the plants.")
     families, programs = trace_families(study, typical, case.grid.relax_limits, case.sweep.record, compiler)
     _keep_dispatch_within_limits(dispatcher, families)
-    return PreparedGrid(study, network, dispatcher, families, programs)
+    condition = GridModel(case, study, network, families).condition_at(dispatcher.base)
+    return PreparedGrid(study, network, dispatcher, families, programs, condition)
 
 
 def _keep_dispatch_within_limits(dispatcher: Dispatcher, families: list[PlantFamily]) -> None:

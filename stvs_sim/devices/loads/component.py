@@ -138,7 +138,7 @@ class Component:
             (f"1 + {reset_delay} / {PROMPT}", f"{timer} < {rest}"),
             otherwise=0,
         )
-        back = where(f"{timer} > {acted} - 1e-9", waiting, where(f"{voltage} > {turning}", -1, 1))
+        back = where(f"{timer} > {acted} * (1 - 1e-6)", waiting, where(f"{voltage} > {turning}", -1, 1))
         rate = first_of(
             (f"1 - {resets} + {resets} * {back}", f"{timer} > {delay}"),
             otherwise=self._timing(timer, voltage, level, delay, share),

@@ -50,7 +50,7 @@ class Columns:
             self.size,
         ) = starts
 
-    def system(self, kernels: list[list[int]]) -> System:
+    def system(self, kernels: list[list[int]], precision: str) -> System:
         """`kernels` has the addresses of each family's."""
         families, constants, ports = [], [np.empty(0)], [np.empty(0, np.int64)]
         for (family, program), addresses, first in zip(self.members, kernels, self.plants, strict=True):
@@ -77,7 +77,7 @@ class Columns:
             varying=self.varying,
             guessed=self.guessed,
             families=np.array(families, dtype=np.int64),
-            constants=np.concatenate(constants),
+            constants=np.concatenate(constants, dtype=precision),
             ports=np.concatenate(ports),
             recorded=np.concatenate([stored + layout.MAGNITUDE, *signals]),
             swings=self._outputs("swing")[1],
@@ -89,9 +89,9 @@ class Columns:
             factored_row=self.factored,
         )
 
-    def at_start(self, points: OperatingPoints, lines_out: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def at_start(self, points: OperatingPoints, lines_out: NDArray[np.bool_], precision: str) -> NDArray:
         """(scenario, row)"""
-        network, columns = self.model.network, np.zeros((len(lines_out), self.size)).T
+        network, columns = self.model.network, np.zeros((len(lines_out), self.size), precision).T
 
         def fill(first: int, count: int, width: int, values: list[Any]) -> None:
             for row, value in enumerate(values):

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numba import cfunc, njit
+from numba import cfunc, njit, types
 from numpy.typing import NDArray
 
-from stvs_sim.codegen.lanes import KERNEL
-from stvs_sim.codegen.layout import KERNELS, LANES
+from stvs_sim.codegen.lanes import kernel_signature, lane_count
+from stvs_sim.codegen.layout import KERNELS
 from stvs_sim.codegen.program import Program
 from stvs_sim.common import cache as code_cache
 from stvs_sim.dataset import VOLTAGE_RESOLUTION, Status
@@ -26,6 +26,8 @@ from stvs_sim.scenarios.switching import Switching, admittance
 STEP_ERROR = 2e-4  # pu, where the longest step is LONGEST_STEP
 STEP_RANGE = 32  # the longest step over the shortest
 NETWORK_ERROR = 1e-4  # pu
+SINGLE_FROM_STEP = 0.009  # s; in shorter steps, float32 would round away much of a slow state's change
+SINGLE_ROUNDING = 5e-5  # pu: the most by which float32 may move the network's solution
 UNSOLVED_ERROR, UNSOLVED_TIME = 0.01, 0.02  # pu, s
 
 
@@ -33,18 +35,36 @@ class CompiledEngine:
     def __init__(self, model: GridModel, programs: list[Program]) -> None:
         self.model, self.columns = model, Columns(model, programs)
         self.state_size: int | None = self.columns.size
-        self._system: System | None = None
+        self._systems: dict[str, System] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_system": None}  # it holds addresses in this process
+        return vars(self) | {"_systems": {}}  # they hold addresses in this process
 
-    def prepare(self) -> System:
-        if self._system is None:
-            _integrator()
-            compiled = (_kernels(program.source, family.title) for family, program in self.columns.members)
+    def prepare(self, step: float) -> None:
+        self.system(self.precision(step))
+
+    def precision(self, step: float) -> str:
+        """float32 steps twice as many runs at once, and is used where its rounding is far below the steps' error."""
+        constants = np.concatenate([program.constants.ravel() for _, program in self.columns.members])
+        enough = (
+            self._longest(step) >= SINGLE_FROM_STEP
+            and self.model.network_condition * np.finfo(np.float32).epsneg <= SINGLE_ROUNDING
+            and np.all(abs(constants[np.isfinite(constants)]) < np.finfo(np.float32).max)
+        )
+        return "float32" if enough else "float64"
+
+    def system(self, precision: str) -> System:
+        if precision not in self._systems:
+            _integrator(precision)
+            compiled = (
+                _kernels(each.source, family.title, precision) for family, each in self.columns.members
+            )
             addresses = [[own[name].address if name in own else 0 for name in KERNELS] for own in compiled]
-            self._system = self.columns.system(addresses)
-        return self._system
+            self._systems[precision] = self.columns.system(addresses, precision)
+        return self._systems[precision]
+
+    def _longest(self, step: float) -> float:
+        return min(step, *(program.longest_step for _, program in self.columns.members))
 
     def start(
         self,
@@ -58,7 +78,7 @@ class CompiledEngine:
         clocks["time"], clocks["ended"] = samples[0], status != Status.VALID
         # Halving the longest step halves every step, until their error is that of the network's iteration.
         step_error = max(STEP_ERROR * (step / LONGEST_STEP) ** 2, NETWORK_ERROR / 4)
-        longest = min(step, *(program.longest_step for _, program in self.columns.members))
+        longest = self._longest(step)
         accuracy = Accuracy(
             shortest=min(step / STEP_RANGE, longest),
             longest=longest,
@@ -73,7 +93,7 @@ class CompiledEngine:
         result = Trajectories.empty(self.model, len(samples), status)
         width = sum(self.columns.signal_widths.values())
         signals = np.full((len(status), len(samples), width), np.nan, dtype=np.float32)
-        columns = self.columns.at_start(points, lines_out)
+        columns = self.columns.at_start(points, lines_out, self.precision(step))
         return CompiledRuns(self, accuracy, samples, columns, clocks, signals, result)
 
 
@@ -82,7 +102,7 @@ class CompiledRuns:
     engine: CompiledEngine
     accuracy: Accuracy
     samples: NDArray[np.float64]
-    columns: NDArray[np.float64]
+    columns: NDArray[np.floating]
     clocks: NDArray[np.void]
     signals: NDArray[np.float32]  # all of them, side by side
     result: Trajectories
@@ -95,13 +115,13 @@ class CompiledRuns:
         )
 
     def advance(self, until: float, before: Sequence[Switching], then: Sequence[Switching]) -> Trajectories:
-        system, result = self.engine.prepare(), self.result
+        system, result = self.engine.system(precision := self.columns.dtype.name), self.result
         started, present = ~self.clocks["ended"], self.clocks.copy()
         batch = Batch(
             *(self.columns, self.clocks, *self._switchings([*before, *then]), until, self.samples),
             *(result.voltage, self.signals, present, result.present_voltage, result.remaining),
         )
-        self.steps += _integrator()(system, self.accuracy, batch, self._lanes(system))
+        self.steps += _integrator(precision)(system, self.accuracy, batch, self._lanes(system))
         result.lost_synchronism[:] = present["lost_synchronism"]
         failed = present["unsolved"][started] > UNSOLVED_TIME
         result.status[started] = np.where(failed, Status.SOLVER_FAILURE, Status.VALID)
@@ -118,7 +138,10 @@ class CompiledRuns:
         columns = self.engine.columns
         runs = np.concatenate([np.empty(0, np.int64), *(each.scenarios for each in switchings)])
         first = np.searchsorted(np.sort(runs), np.arange(len(self.clocks) + 1))
-        times, rows = np.empty(len(runs)), np.empty((len(runs), columns.past - columns.faulted))
+        times, rows = (
+            np.empty(len(runs)),
+            np.empty((len(runs), columns.past - columns.faulted), self.columns.dtype),
+        )
         places, units = first[:-1].copy(), columns.connected - columns.faulted
         for each in switchings:
             own = places[each.scenarios]
@@ -130,32 +153,37 @@ class CompiledRuns:
 
     def _lanes(self, system: System) -> Lanes:
         buses, entries = len(system.order), len(self.engine.model.network.intact)
-        lanes = np.zeros(LANES, LANE)
+        lanes = np.zeros(lane_count(dtype := self.columns.dtype), LANE)
         lanes["run"] = -1
-        tables = map(_table, (FLAG_ROWS, 2 * entries, 2 * buses, 2 * buses))
-        curve = np.empty((3, len(system.recorded)))
-        return Lanes._make([_table(self.columns.shape[1]), np.zeros(LANES, CLOCK), lanes, *tables, curve])
+        sizes = self.columns.shape[1], FLAG_ROWS, 2 * entries, 2 * buses, 2 * buses
+        table, *others = (_table(rows, dtype) for rows in sizes)
+        curve = np.empty((3, len(system.recorded)), dtype)
+        return Lanes._make([table, np.zeros(len(lanes), CLOCK), lanes, *others, curve])
 
 
-def _table(rows: int) -> NDArray[np.float64]:
+def _table(rows: int, dtype: np.dtype) -> NDArray[np.floating]:
     """Zeros of (row, lane) that start on a cache line."""
-    memory = np.zeros(rows * LANES + 8)
-    return memory[-memory.ctypes.data % 64 // 8 :][: rows * LANES].reshape(rows, LANES)
+    memory = np.zeros((rows + 2) * (lanes := lane_count(dtype)), dtype)
+    return memory[-memory.ctypes.data % 64 // dtype.itemsize :][: rows * lanes].reshape(rows, lanes)
 
 
 @cache
-def _integrator() -> Any:
+def _integrator(precision: str) -> Any:
     compiler, sources = partial(njit, nogil=True, _nrt=False), sorted(Path(__file__).parent.glob("*.py"))
     return code_cache.compile_cached(
-        integrator.integrate, compiler, integrator.SIGNATURE, "the integrator", sources
+        integrator.integrate,
+        compiler,
+        integrator.signature(getattr(types, precision)),
+        "the integrator",
+        sources,
     )
 
 
 @cache
-def _kernels(source: str, title: str) -> dict[str, Any]:
-    module = code_cache.import_source(source)
+def _kernels(source: str, title: str, precision: str) -> dict[str, Any]:
+    module, signature = code_cache.import_source(source), kernel_signature(getattr(types, precision))
     return {
-        name: code_cache.compile_cached(getattr(module, name), cfunc, KERNEL, f"{title} ({name})")
+        name: code_cache.compile_cached(getattr(module, name), cfunc, signature, f"{title} ({name})")
         for name in KERNELS
         if hasattr(module, name)
     }

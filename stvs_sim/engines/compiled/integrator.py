@@ -1,9 +1,11 @@
-"""The time loop. It steps LANES runs at once, each on its own clock, and refills a lane when its run is done."""
+"""The time loop. It steps several runs at once, each on its own clock, and refills a lane when its run is done."""
+
+from typing import Any
 
 from numba import types
 
-from stvs_sim.codegen.lanes import helper, pointer_to, spread, store
-from stvs_sim.codegen.layout import LANES, SECOND_STAGE
+from stvs_sim.codegen.lanes import helper, pointer_to, store
+from stvs_sim.codegen.layout import SECOND_STAGE
 from stvs_sim.engines.compiled.network import call_kernels, extrapolate, solve
 from stvs_sim.engines.compiled.recording import record, remember
 from stvs_sim.engines.compiled.state import ADVANCE, OBSERVE, Accuracy, Batch, Lanes, System, numba_type
@@ -16,7 +18,9 @@ from stvs_sim.engines.compiled.step_control import (
     take_up,
 )
 
-SIGNATURE = types.int64(*map(numba_type, (System, Accuracy, Batch, Lanes)))
+
+def signature(dtype: Any) -> Any:
+    return types.int64(*(numba_type(kind, dtype) for kind in (System, Accuracy, Batch, Lanes)))
 
 
 def integrate(system: System, accuracy: Accuracy, batch: Batch, work: Lanes) -> int:
@@ -24,7 +28,7 @@ def integrate(system: System, accuracy: Accuracy, batch: Batch, work: Lanes) -> 
     waiting, steps = 0, 0
     while True:
         switched, running = False, False
-        for lane in range(LANES):
+        for lane in range(len(work.lanes)):
             while work.lanes[lane].run >= 0 or waiting < len(batch.clocks):
                 if work.lanes[lane].run >= 0:
                     switched |= plan_step(system, accuracy, batch, work, lane)
@@ -40,7 +44,7 @@ def integrate(system: System, accuracy: Accuracy, batch: Batch, work: Lanes) -> 
             return steps
         _step(system, accuracy, work, switched)
         steps += 1
-        for lane in range(LANES):
+        for lane in range(len(work.lanes)):
             if work.lanes[lane].run >= 0:
                 judge_step(system, accuracy, work, lane)
                 record(system, batch, work, lane, work.clocks[lane].time - INSTANT, accuracy.resolution)
@@ -50,7 +54,7 @@ def integrate(system: System, accuracy: Accuracy, batch: Batch, work: Lanes) -> 
 def _step(system: System, accuracy: Accuracy, work: Lanes, switched: bool) -> None:
     remember(system, work)
     for stage in range(2):
-        store(pointer_to(work.table, 0), SECOND_STAGE, spread(stage))
+        store(pointer_to(work.table, 0), SECOND_STAGE, stage)
         call_kernels(ADVANCE, system, work.table)
         if stage == 0:
             extrapolate(system, work)

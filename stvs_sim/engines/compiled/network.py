@@ -11,7 +11,6 @@ from stvs_sim.codegen.lanes import (
     helper,
     load,
     pointer_to,
-    spread,
     sqrt,
     store,
     where,
@@ -23,7 +22,6 @@ from stvs_sim.codegen.layout import (
     CURRENT_IMAG,
     CURRENT_REAL,
     HEADER_ROWS,
-    LANES,
     MAGNITUDE,
     SINE,
     SOURCE_IMAG,
@@ -62,7 +60,7 @@ def call_kernels(kernel: int, system: System, table: NDArray) -> None:
         if families[index, kernel]:
             call_kernel(
                 families[index, kernel],
-                pointer_to(table, families[index, FIRST_ROW] * LANES),
+                pointer_to(table, families[index, FIRST_ROW]),
                 pointer_to(system.constants, families[index, FIRST_CONSTANT]),
                 pointer_to(system.ports, families[index, FIRST_PORT]),
                 families[index, PLANTS],
@@ -91,9 +89,9 @@ def solve(system: System, work: Lanes, tolerance: float, switched: bool) -> None
         _iterate(system, work, tolerance)
     backward(system.order, system.start, system.neighbour, system.outer, lu, x)
     for bus in range(len(system.order)):
-        _set_voltage(grid, bus, *get(x, bus), spread(1.0))
+        _set_voltage(grid, bus, *get(x, bus), 1.0)
         for term in range(SOURCE_REAL, CURRENT_REAL):
-            store(grid, bus_row(bus) + term, spread(0.0))
+            store(grid, bus_row(bus) + term, 0.0)
 
 
 @helper
@@ -109,7 +107,7 @@ def _update_factored(system: System, work: Lanes) -> bool:
     """Take up the devices' admittances in each lane that has switched or drifted too far. Says if any has changed."""
     grid, flags = pointer_to(work.table, 0), pointer_to(work.flags, 0)
     stale = load(flags, SWITCHED)
-    store(flags, SWITCHED, spread(0.0))
+    store(flags, SWITCHED, 0.0)
     for bus in system.varying:
         (g, b), factored = _drift(system, grid, bus), system.factored_row + 2 * bus
         size = absolute(load(grid, factored)) + absolute(load(grid, factored + 1))
@@ -128,8 +126,8 @@ def _update_factored(system: System, work: Lanes) -> bool:
 
 @helper
 def _refactorise(system: System, work: Lanes) -> None:
-    lu, factored = pointer_to(work.factors, 0), pointer_to(work.table, system.factored_row * LANES)
-    network = pointer_to(work.table, (system.faulted_row + 1) * LANES)
+    lu, factored = pointer_to(work.factors, 0), pointer_to(work.table, system.factored_row)
+    network = pointer_to(work.table, (system.faulted_row + 1))
     for row in range(2 * len(system.order)):
         store(lu, row, load(network, row) + load(factored, row))
     for row in range(2 * len(system.order), len(work.factors)):
@@ -179,7 +177,7 @@ def _set_voltage(grid: Any, bus: int, real: Any, imag: Any, lanes: Any) -> None:
 
 @helper
 def _largest_move(buses: NDArray, grid: Any, x: Any) -> Any:
-    largest = spread(0.0)
+    largest = 0.0
     for bus in buses:
         (real, imag), (new_real, new_imag) = _voltage(grid, bus), get(x, bus)
         move = (new_real - real) * (new_real - real) + (new_imag - imag) * (new_imag - imag)

@@ -30,6 +30,9 @@ LANE = np.dtype(
 )
 
 Indices = Annotated[NDArray[np.int64], types.int64[::1]]
+# These two have the precision of the run, float32 or float64.
+Constants = Annotated[NDArray[np.floating], lambda dtype: dtype[::1]]
+Table = Annotated[NDArray[np.floating], lambda dtype: dtype[:, ::1]]
 Floats = Annotated[NDArray[np.float64], types.float64[::1]]
 Matrix = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 Clocks = Annotated[NDArray[np.void], numba.from_dtype(CLOCK)[::1]]
@@ -53,7 +56,7 @@ class System(NamedTuple):
     varying: Indices  # buses whose devices change their admittance between switchings
     guessed: Indices  # the iterated and the varying buses
     families: Annotated[NDArray[np.int64], types.int64[:, ::1]]
-    constants: Floats
+    constants: Constants
     ports: Indices
     recorded: Indices  # rows: the stored buses' voltages, then the signals
     swings: Indices  # rows
@@ -84,11 +87,11 @@ class Accuracy(NamedTuple):
 class Batch(NamedTuple):
     """The runs, and what is to happen to them."""
 
-    columns: Matrix  # (run, row): the state to resume from
+    columns: Table  # (run, row): the state to resume from
     clocks: Clocks
     first_switching: Indices  # by run, and one more
     switching_times: Floats
-    switchings: Matrix  # (switching, row from `faulted_row`)
+    switchings: Table  # (switching, row from `faulted_row`)
     until: Number  # s
     samples: Floats  # s
     # The results.
@@ -102,20 +105,22 @@ class Batch(NamedTuple):
 class Lanes(NamedTuple):
     """The runs that are being stepped, one in each lane, and the tables to work in: (row, lane)."""
 
-    table: Matrix
+    table: Table
     clocks: Clocks
     lanes: Annotated[NDArray[np.void], numba.from_dtype(LANE)[::1]]
-    flags: Matrix
-    factors: Matrix  # of the network with the devices' admittances
-    solution: Matrix
-    reduced: Matrix  # the right-hand side, with the outer stages eliminated
-    curve: Matrix  # (3, recorded row): one lane's values through a step, as a polynomial
+    flags: Table
+    factors: Table  # of the network with the devices' admittances
+    solution: Table
+    reduced: Table  # the right-hand side, with the outer stages eliminated
+    curve: Table  # (3, recorded row): one lane's values through a step, as a polynomial
 
 
 # Rows of `Lanes.flags`.
 RUNNING, SWITCHED, STEP_RATIO, STEP_ERROR, NETWORK_ERROR, PEAK_VOLTAGE, ROTOR_SPREAD = range(FLAG_ROWS := 7)
 
 
-def numba_type(kind: Any) -> Any:
-    hints = get_type_hints(kind, include_extras=True).values()
-    return types.BaseTuple.from_types([hint.__metadata__[0] for hint in hints], kind)
+def numba_type(kind: Any, dtype: Any) -> Any:
+    marks = (hint.__metadata__[0] for hint in get_type_hints(kind, include_extras=True).values())
+    return types.BaseTuple.from_types(
+        [each if isinstance(each, types.Type) else each(dtype) for each in marks], kind
+    )

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from stvs_sim.codegen.lanes import absolute, helper, load, pointer_to, spread, store, where
+from stvs_sim.codegen.lanes import absolute, helper, load, pointer_to, store, where
 from stvs_sim.codegen.layout import MAGNITUDE, STEP
 from stvs_sim.engines.compiled.network import bus_row
 from stvs_sim.engines.compiled.recording import record
@@ -40,12 +40,12 @@ def remember_prediction(system: System, work: Lanes) -> None:
 def measure(system: System, work: Lanes) -> None:
     """Set the flags that `judge_step` reads."""
     grid, flags = pointer_to(work.table, 0), pointer_to(work.flags, 0)
-    error, peak = spread(0.0), spread(0.0)
+    error, peak = 0.0, 0.0
     for bus in range(len(system.order)):
         voltage = load(grid, bus_row(bus) + MAGNITUDE)
         change = absolute(voltage - load(grid, system.predicted_row + bus))
         error, peak = where(change > error, change, error), where(voltage <= peak, peak, voltage)
-    lowest, highest = spread(np.inf), spread(-np.inf)
+    lowest, highest = np.inf, -np.inf
     for row in system.swings:  # NaN, for a machine that is off, is passed over
         swing = load(grid, row)
         lowest, highest = where(swing < lowest, swing, lowest), where(swing > highest, swing, highest)
