@@ -6,11 +6,12 @@ import numpy as np
 
 from stvs_sim.andes_adapter.tracing import TracedPlant
 from stvs_sim.codegen import layout
-from stvs_sim.codegen.emit import Emitter
+from stvs_sim.codegen.emit import Addition, Emitter
 from stvs_sim.codegen.formula import fitted_formula
 from stvs_sim.codegen.program import Program
+from stvs_sim.codegen.stepping import SECOND_STAGE, companion_name
 from stvs_sim.symbolic.algebra import Value
-from stvs_sim.symbolic.graph import ZERO, Node, Tape, Varies, substitute, symbol, walk
+from stvs_sim.symbolic.graph import ONE, ZERO, Node, Tape, Varies, substitute, symbol, walk
 
 # In additions, roughly.
 COSTS, STORING_COST = {"/": 5, "sqrt": 5, **dict.fromkeys(("sin", "cos", "exp", "log", "atan2"), 20)}, 6
@@ -18,8 +19,8 @@ COSTS, STORING_COST = {"/": 5, "sqrt": 5, **dict.fromkeys(("sin", "cos", "exp", 
 
 def compile_plant(plant: TracedPlant) -> Program:
     updates, starts, longest_step = fitted_formula(plant)
-    fixed: list[tuple[int, int, Node]] = []
-    iterated: list[tuple[int, int, Node]] = []
+    fixed: list[Addition] = []
+    iterated: list[Addition] = []
     for port, source, admittance, rest in plant.nortons:
         # The injection is that of the new states: it serves the next solution of the network.
         for first_row, term in ((layout.SOURCE_REAL, source), (layout.CONDUCTANCE, admittance)):
@@ -37,14 +38,16 @@ def compile_plant(plant: TracedPlant) -> Program:
     carried = _carried(injected, updates)
     changes = updates | watching | dict(zip(carried.values(), substitute(carried, updates), strict=True))
     changes = dict(zip(changes, substitute(changes.values(), carried), strict=True))
-    fixed = [
-        (port, row, node)
-        for (port, row, _), node in zip(fixed, substitute((each[2] for each in fixed), carried), strict=True)
-    ]
+    fixed = _substituted(fixed, carried)
     starts |= dict(zip(carried.values(), substitute(carried, plant.start), strict=True))
 
     emitter = Emitter(plant.family.title, plant.dynamics.ports, list(plant.connected.values()), list(starts))
-    emitter.kernel("advance", changes, fixed)
+    # Between steps a companion equals its state, so the first stage need not read it, nor the second write it.
+    states = {companion_name(state.node.name): state.node for state in plant.states}
+    companions = {node: states[node.name] for node in updates if node.name in states}
+    corrected = {node: change for node, change in changes.items() if node not in companions}
+    emitter.kernel("predict", *_in_stage(changes, fixed, {SECOND_STAGE: ZERO, **companions}))
+    emitter.kernel("correct", *_in_stage(corrected, fixed, {SECOND_STAGE: ONE}))
     if iterated:
         emitter.kernel("current", {}, iterated)
     if plant.signals:
@@ -62,6 +65,18 @@ def compile_plant(plant: TracedPlant) -> Program:
     )
 
 
+def _in_stage(
+    changes: Mapping[Node, Node], additions: list[Addition], known: Mapping[Node, Node]
+) -> tuple[dict[Node, Node], list[Addition]]:
+    changed = zip(changes, substitute(changes.values(), known), strict=True)
+    return {node: change for node, change in changed if change is not node}, _substituted(additions, known)
+
+
+def _substituted(additions: list[Addition], known: Mapping[Node, Node]) -> list[Addition]:
+    nodes = substitute((node for _, _, node in additions), known)
+    return [(port, row, node) for (port, row, _), node in zip(additions, nodes, strict=True)]
+
+
 def _carried(injected: list[Node], updates: Mapping[Node, Node]) -> dict[Node, Node]:
     """A symbol for each costly function of the states that both the injection and the next stage need.
 
@@ -77,7 +92,7 @@ def _carried(injected: list[Node], updates: Mapping[Node, Node]) -> dict[Node, N
     return {node: symbol(f"carried{number}") for number, node in enumerate(costly)}
 
 
-def _additions(port: int, first_row: int, value: Value) -> list[tuple[int, int, Node]]:
+def _additions(port: int, first_row: int, value: Value) -> list[Addition]:
     return [
         (port, first_row + row, node) for row, node in enumerate((value.re, value.im)) if node is not ZERO
     ]

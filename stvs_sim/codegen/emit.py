@@ -8,7 +8,6 @@ from collections.abc import Mapping
 
 from stvs_sim.andes_adapter.dynamics import STEP, Port
 from stvs_sim.codegen import layout
-from stvs_sim.codegen.stepping import SECOND_STAGE
 from stvs_sim.symbolic.graph import Node, Varies, walk
 
 _HEADER = '''"""Kernels for plants of {title}, generated from the equations of those ANDES models."""
@@ -27,6 +26,7 @@ from stvs_sim.codegen.lanes import sqrt
 from stvs_sim.codegen.lanes import store
 from stvs_sim.codegen.lanes import where
 '''
+type Addition = tuple[int, int, Node]  # a port, a row of its bus, and what is added to that
 _INFIX = ("+", "-", "*", "/", "<", "<=", "==")
 _LONGEST_INLINED = 60  # characters
 
@@ -41,8 +41,8 @@ class Emitter:
         self.constants: dict[Node, int] = {}
         self._bodies: dict[str, list[str]] = {}
 
-    def kernel(self, name: str, updates: Mapping[Node, Node], additions: list[tuple[int, int, Node]]) -> None:
-        """Add a kernel that replaces stored symbols, and adds values to (port, row of the bus)."""
+    def kernel(self, name: str, updates: Mapping[Node, Node], additions: list[Addition]) -> None:
+        """Add a kernel that replaces stored symbols, and adds values to the buses' rows."""
         roots = [*updates.values(), *(node for _, _, node in additions)]
         nodes = walk(roots, stop=lambda node: node.varies < Varies.IN_TIME)
         uses = Counter(
@@ -98,7 +98,7 @@ class Emitter:
         return f" {node.op} ".join(args) if node.op in _INFIX else f"{node.op}({', '.join(args)})"
 
     def _grid_row(self, node: Node) -> str:
-        places = {STEP: str(layout.STEP), SECOND_STAGE: str(layout.SECOND_STAGE)}
+        places = {STEP: str(layout.STEP)}
         places |= {node: f"{node.name}_row" for node in self.connected}
         for index, port in enumerate(self.ports):
             rows = {port.magnitude: layout.MAGNITUDE, port.cosine: layout.COSINE, port.sine: layout.SINE}

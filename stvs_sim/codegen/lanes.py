@@ -174,6 +174,17 @@ def store(typing_context: Any, pointer: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def in_lane(typing_context: Any, pointer: Any, row: Any, lane: Any) -> Any:
+    """One number of a table. Indexing its array would not tell the compiler how far apart the rows are."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.mul(values[1], values[1].type(lane_count(pointer.dtype.name)))
+        return builder.load(builder.gep(values[0], [builder.add(first, values[2])]))
+
+    return pointer.dtype(pointer, types.intp, types.intp), lower
+
+
+@intrinsic
 def pointer_to(typing_context: Any, array: Any, index: Any) -> Any:
     """The address of `array[index]`. The array is C-contiguous, and the caller keeps it alive."""
 

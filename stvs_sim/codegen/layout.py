@@ -1,12 +1,11 @@
 """The table through which the generated kernels and the integrator talk. A row holds one value a lane."""
 
-# `advance` takes half a step, `current` adds the currents that depend on the voltage, `observe` stores signals.
-KERNELS = ("advance", "current", "observe")
+# `predict` and `correct` are the two stages of a step.
+# `current` adds the currents that depend on the voltage, `observe` stores signals.
+KERNELS = ("predict", "correct", "current", "observe")
 
-# The first rows describe the step.
-STEP = 0  # s; 0 in a lane that is switching, or at rest
-SECOND_STAGE = 1  # 0 in the first half of a step, 1 in the second
-HEADER_ROWS = 2
+STEP = 0  # the row of the step, in s; 0 in a lane that is switching, or at rest
+HEADER_ROWS = 1
 
 # Then come BUS_ROWS rows for each bus. The integrator writes its voltage:
 MAGNITUDE, COSINE, SINE = 0, 1, 2

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from stvs_sim.codegen import layout
 from stvs_sim.codegen.program import Program
+from stvs_sim.engines.compiled.sparse import substitution
 from stvs_sim.engines.compiled.state import System
 from stvs_sim.grid.model import GridModel
 from stvs_sim.grid.network import Indices
@@ -16,7 +17,7 @@ from stvs_sim.grid.operating_points import OperatingPoints
 class Columns:
     def __init__(self, model: GridModel, programs: list[Program]) -> None:
         self.model, self.members = model, list(zip(model.families, programs, strict=True))
-        self.iterated, self.inner, self.outer = self._partition()
+        self.iterated, self.reached = self._partition()
         varying = [family.ports[:, program.varying_ports].ravel() for family, program in self.members]
         self.varying = np.unique(np.concatenate(varying))
         self.guessed = np.union1d(self.iterated, self.varying)
@@ -69,11 +70,14 @@ class Columns:
         ]
         remaining = self.connected + np.arange(len(self.model.unit_loads))
         np.put(remaining, *self._outputs("remaining"))
+        pattern = self.model.network.pattern
         return System(
-            *self.model.network.pattern,
+            order=pattern.order,
+            start=pattern.start,
+            targets=pattern.targets,
             iterated=self.iterated,
-            inner=self.inner,
-            outer=self.outer,
+            inner=substitution(pattern, self.reached),
+            outer=substitution(pattern, ~self.reached),
             varying=self.varying,
             guessed=self.guessed,
             families=np.array(families, dtype=np.int64),
@@ -118,8 +122,8 @@ class Columns:
         units, places = np.array(rows, dtype=np.int64).reshape(-1, 2).T.copy()
         return units, places
 
-    def _partition(self) -> list[Indices]:
-        """The buses to iterate on, the stages of the elimination that they reach, and the other stages."""
+    def _partition(self) -> tuple[Indices, NDArray[np.bool_]]:
+        """The buses to iterate on, and whether those reach each bus in the elimination."""
         order, start, neighbour, _ = self.model.network.pattern
         reached = np.zeros(len(order), dtype=bool)
         for family, program in self.members:
@@ -127,7 +131,7 @@ class Columns:
         iterated = np.flatnonzero(reached)
         for stage, bus in enumerate(order):
             reached[neighbour[start[stage] : start[stage + 1]]] |= reached[bus]
-        return [iterated, np.flatnonzero(reached[order]), np.flatnonzero(~reached[order])]
+        return iterated, reached
 
 
 def _bus_rows(positions: Indices) -> Indices:

@@ -152,13 +152,12 @@ class CompiledRuns:
         return first, times, rows
 
     def _lanes(self, system: System) -> Lanes:
-        buses, entries = len(system.order), len(self.engine.model.network.intact)
+        buses, entries, recorded = map(len, (system.order, self.engine.model.network.intact, system.recorded))
         lanes = np.zeros(lane_count(dtype := self.columns.dtype), LANE)
         lanes["run"] = -1
-        sizes = self.columns.shape[1], FLAG_ROWS, 2 * entries, 2 * buses, 2 * buses
+        sizes = self.columns.shape[1], FLAG_ROWS, 2 * entries, 2 * buses, 2 * buses, 3 * recorded, recorded
         table, *others = (_table(rows, dtype) for rows in sizes)
-        curve = np.empty((3, len(system.recorded)), dtype)
-        return Lanes._make([table, np.zeros(len(lanes), CLOCK), lanes, *others, curve])
+        return Lanes._make([table, np.zeros(len(lanes), CLOCK), lanes, *others])
 
 
 def _table(rows: int, dtype: np.dtype) -> NDArray[np.floating]:

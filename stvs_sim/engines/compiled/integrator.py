@@ -4,11 +4,19 @@ from typing import Any
 
 from numba import types
 
-from stvs_sim.codegen.lanes import helper, pointer_to, store
-from stvs_sim.codegen.layout import SECOND_STAGE
+from stvs_sim.codegen.lanes import helper
 from stvs_sim.engines.compiled.network import call_kernels, extrapolate, solve
 from stvs_sim.engines.compiled.recording import record, remember
-from stvs_sim.engines.compiled.state import ADVANCE, OBSERVE, Accuracy, Batch, Lanes, System, numba_type
+from stvs_sim.engines.compiled.state import (
+    CORRECT,
+    OBSERVE,
+    PREDICT,
+    Accuracy,
+    Batch,
+    Lanes,
+    System,
+    numba_type,
+)
 from stvs_sim.engines.compiled.step_control import (
     INSTANT,
     judge_step,
@@ -47,15 +55,14 @@ def integrate(system: System, accuracy: Accuracy, batch: Batch, work: Lanes) -> 
         for lane in range(len(work.lanes)):
             if work.lanes[lane].run >= 0:
                 judge_step(system, accuracy, work, lane)
-                record(system, batch, work, lane, work.clocks[lane].time - INSTANT, accuracy.resolution)
+        record(system, batch, work, range(len(work.lanes)), -INSTANT, accuracy.resolution)
 
 
 @helper
 def _step(system: System, accuracy: Accuracy, work: Lanes, switched: bool) -> None:
     remember(system, work)
     for stage in range(2):
-        store(pointer_to(work.table, 0), SECOND_STAGE, stage)
-        call_kernels(ADVANCE, system, work.table)
+        call_kernels(CORRECT if stage else PREDICT, system, work.table)
         if stage == 0:
             extrapolate(system, work)
         else:

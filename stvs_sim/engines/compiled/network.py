@@ -72,8 +72,9 @@ def call_kernels(kernel: int, system: System, table: NDArray) -> None:
 def solve(system: System, work: Lanes, tolerance: float, switched: bool) -> None:
     """Turn the devices' injections into the buses' voltages, and clear them for the next stage."""
     grid, x, lu = pointer_to(work.table, 0), pointer_to(work.solution, 0), pointer_to(work.factors, 0)
-    if _update_factored(system, work) or switched:
-        _refactorise(system, work)
+    stale = _stale_lanes(system, work)
+    if any_lane(stale) or switched:
+        _refactorise(system, work, stale)
     for bus in range(len(system.order)):
         put(x, bus, load(grid, bus_row(bus) + SOURCE_REAL), load(grid, bus_row(bus) + SOURCE_IMAG))
     # Factorising takes most of a large grid's time. So a small drift draws its current at the guessed voltage.
@@ -84,10 +85,10 @@ def solve(system: System, work: Lanes, tolerance: float, switched: bool) -> None
             get(x, bus),
         )
         put(x, bus, source_real - (g * real - b * imag), source_imag - (g * imag + b * real))
-    forward(system.order, system.start, system.neighbour, system.outer, lu, x)
+    forward(system.outer, lu, x)
     if len(system.iterated):
         _iterate(system, work, tolerance)
-    backward(system.order, system.start, system.neighbour, system.outer, lu, x)
+    backward(system.outer, lu, x)
     for bus in range(len(system.order)):
         _set_voltage(grid, bus, *get(x, bus), 1.0)
         for term in range(SOURCE_REAL, CURRENT_REAL):
@@ -103,8 +104,8 @@ def _drift(system: System, grid: Any, bus: int) -> tuple[Any, Any]:
 
 
 @helper
-def _update_factored(system: System, work: Lanes) -> bool:
-    """Take up the devices' admittances in each lane that has switched or drifted too far. Says if any has changed."""
+def _stale_lanes(system: System, work: Lanes) -> Any:
+    """Those that have switched, or whose devices' admittances have drifted too far from the factors'."""
     grid, flags = pointer_to(work.table, 0), pointer_to(work.flags, 0)
     stale = load(flags, SWITCHED)
     store(flags, SWITCHED, 0.0)
@@ -112,47 +113,46 @@ def _update_factored(system: System, work: Lanes) -> bool:
         (g, b), factored = _drift(system, grid, bus), system.factored_row + 2 * bus
         size = absolute(load(grid, factored)) + absolute(load(grid, factored + 1))
         stale = where(absolute(g) + absolute(b) > MOST_DRIFT * size, 1.0, stale)
-    stale = stale * load(flags, RUNNING)
-    for bus in range(len(system.order) if any_lane(stale) else 0):
-        for part in range(2):
-            factored = system.factored_row + 2 * bus + part
-            store(
-                grid,
-                factored,
-                where(stale, load(grid, bus_row(bus) + CONDUCTANCE + part), load(grid, factored)),
-            )
-    return any_lane(stale)
+    return stale * load(flags, RUNNING)
 
 
 @helper
-def _refactorise(system: System, work: Lanes) -> None:
-    lu, factored = pointer_to(work.factors, 0), pointer_to(work.table, system.factored_row)
-    network = pointer_to(work.table, (system.faulted_row + 1))
-    for row in range(2 * len(system.order)):
-        store(lu, row, load(network, row) + load(factored, row))
+def _refactorise(system: System, work: Lanes, stale: Any) -> None:
+    """Factorise in every lane, with the devices' present admittances in those that are `stale`."""
+    grid, lu = pointer_to(work.table, 0), pointer_to(work.factors, 0)
+    network, factored = (
+        pointer_to(work.table, system.faulted_row + 1),
+        pointer_to(work.table, system.factored_row),
+    )
+    for bus in range(len(system.order)):
+        for part in range(2):
+            row = 2 * bus + part
+            devices = where(stale, load(grid, bus_row(bus) + CONDUCTANCE + part), load(factored, row))
+            store(factored, row, devices)
+            store(lu, row, load(network, row) + devices)
     for row in range(2 * len(system.order), len(work.factors)):
         store(lu, row, load(network, row))
-    factorise(system.order, system.start, system.neighbour, system.targets, lu)
+    factorise(system.order, system.start, system.targets, lu)
 
 
 @helper
 def _iterate(system: System, work: Lanes, tolerance: float) -> None:
     """Iterate on just the part of the network that the nonlinear currents reach."""
     grid, flags, lu = pointer_to(work.table, 0), pointer_to(work.flags, 0), pointer_to(work.factors, 0)
-    x, reduced, order = pointer_to(work.solution, 0), pointer_to(work.reduced, 0), system.order
-    for k in system.inner:
-        put(reduced, order[k], *get(x, order[k]))
+    x, reduced = pointer_to(work.solution, 0), pointer_to(work.reduced, 0)
+    for bus in system.inner.buses:
+        put(reduced, bus, *get(x, bus))
     for iteration in range(MAX_ITERATIONS):
         for bus in system.iterated:
             store(grid, bus_row(bus) + CURRENT_REAL, load(reduced, 2 * bus))
             store(grid, bus_row(bus) + CURRENT_IMAG, load(reduced, 2 * bus + 1))
         call_kernels(CURRENT, system, work.table)
-        for k in system.inner:
-            put(x, order[k], *get(reduced, order[k]))
+        for bus in system.inner.buses:
+            put(x, bus, *get(reduced, bus))
         for bus in system.iterated:
             put(x, bus, load(grid, bus_row(bus) + CURRENT_REAL), load(grid, bus_row(bus) + CURRENT_IMAG))
-        forward(order, system.start, system.neighbour, system.inner, lu, x)
-        backward(order, system.start, system.neighbour, system.inner, lu, x)
+        forward(system.inner, lu, x)
+        backward(system.inner, lu, x)
         store(flags, NETWORK_ERROR, _largest_move(system.iterated, grid, x))
         moving = load(flags, RUNNING) * (load(flags, NETWORK_ERROR) > tolerance)
         if not any_lane(moving):

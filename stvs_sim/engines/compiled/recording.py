@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from stvs_sim.codegen.lanes import helper, load, pointer_to, store
-from stvs_sim.engines.compiled.state import Batch, Lanes, System
+from stvs_sim.codegen.lanes import helper, in_lane, load, pointer_to, store, where
+from stvs_sim.codegen.layout import STEP
+from stvs_sim.engines.compiled.state import PAST_RATIO, WAY, Batch, Lanes, System
 
 
 @helper
@@ -16,29 +17,65 @@ def remember(system: System, work: Lanes) -> None:
 
 
 @helper
-def record(system: System, batch: Batch, work: Lanes, lane: int, before: float, resolution: float) -> None:
-    """Store a lane's samples that come `before` a time, which is in its last step or at the end of it."""
-    clock, run, table, curve = work.clocks[lane], work.lanes[lane].run, work.table, work.curve
-    if clock.sample == len(batch.samples) or batch.samples[clock.sample] >= before:
-        return
+def record(system: System, batch: Batch, work: Lanes, lanes: range, margin: float, resolution: float) -> None:
+    """Store the samples of `lanes` that come before their clocks' times plus a `margin`."""
+    fitted = False
+    while True:
+        due = 0  # a bit for each lane
+        for lane in lanes:
+            clock = work.clocks[lane]
+            if work.lanes[lane].run >= 0 and clock.sample < len(batch.samples):
+                ahead = batch.samples[clock.sample] - clock.time
+                work.flags[WAY, lane] = 1 + ahead / clock.last_step if clock.last_step else 1.0
+                due |= (ahead < margin) << lane
+        if not due:
+            return
+        if not fitted:
+            _fit_curves(system, work)
+            fitted = True
+        _evaluate_curves(system, work, batch.voltages.shape[2], resolution)
+        for lane in lanes:
+            if due >> lane & 1:
+                _store_sample(batch, work, lane)
+
+
+@helper
+def _fit_curves(system: System, work: Lanes) -> None:
+    grid, curves = pointer_to(work.table, 0), pointer_to(work.curves, 0)
     # Just after a switching there is only one step to go by, and at the switching there is none.
-    ratio = clock.last_step / clock.step_before if clock.step_before else 0.0
-    weight = ratio / (1 + ratio)
+    step, ratio = load(grid, STEP), load(pointer_to(work.flags, 0), PAST_RATIO)
+    weight = ratio / (1.0 + ratio)
     for index in range(len(system.recorded)):
-        past, end = np.uint64(system.past_row + 2 * index), table[np.uint64(system.recorded[index]), lane]
-        start = table[past, lane] if clock.last_step else end
-        earlier = table[past + np.uint64(1), lane] if ratio else start
+        end = load(grid, system.recorded[index])
+        start = where(step, load(grid, system.past_row + 2 * index), end)
+        earlier = where(ratio, load(grid, system.past_row + 2 * index + 1), start)
         # A value that stands at a limit must not bulge past it.
-        bend = weight * (end - start - ratio * (start - earlier)) if end != start else 0.0
-        curve[0, index], curve[1, index], curve[2, index] = start, end - start - bend, bend
-    buses, scale = batch.voltages.shape[2], 1 / resolution
-    while clock.sample < len(batch.samples) and batch.samples[clock.sample] < before:
-        way = 1 + (batch.samples[clock.sample] - clock.time) / clock.last_step if clock.last_step else 1.0
-        voltages, signals = batch.voltages[run, clock.sample], batch.signals[run, clock.sample]
-        for index in range(buses):
-            steps = (curve[0, index] + way * (curve[1, index] + way * curve[2, index])) * scale + 0.5
-            steps = steps if steps < 32767.0 else 32767.0
-            voltages[index] = np.int16(np.int32(steps if steps > 0.0 else 0.0))
-        for index in range(buses, len(system.recorded)):
-            signals[index - buses] = curve[0, index] + way * (curve[1, index] + way * curve[2, index])
-        clock.sample += 1
+        bend = where(end == start, 0.0, weight * (end - start - ratio * (start - earlier)))
+        store(curves, 3 * index, start)
+        store(curves, 3 * index + 1, end - start - bend)
+        store(curves, 3 * index + 2, bend)
+
+
+@helper
+def _evaluate_curves(system: System, work: Lanes, buses: int, resolution: float) -> None:
+    curves, samples = pointer_to(work.curves, 0), pointer_to(work.samples, 0)
+    way = load(pointer_to(work.flags, 0), WAY)
+    for index in range(len(system.recorded)):
+        value = load(curves, 3 * index) + way * (
+            load(curves, 3 * index + 1) + way * load(curves, 3 * index + 2)
+        )
+        if index < buses:
+            steps = value * (1 / resolution) + 0.5
+            value = where(steps < 32767.0, where(steps > 0.0, steps, 0.0), 32767.0)
+        store(samples, index, value)
+
+
+@helper
+def _store_sample(batch: Batch, work: Lanes, lane: int) -> None:
+    clock, run, samples = work.clocks[lane], work.lanes[lane].run, pointer_to(work.samples, 0)
+    voltages, signals = batch.voltages[run, clock.sample], batch.signals[run, clock.sample]
+    for index in range(len(voltages)):
+        voltages[index] = np.int16(np.int32(in_lane(samples, index, lane)))
+    for index in range(len(signals)):
+        signals[index] = in_lane(samples, len(voltages) + index, lane)
+    clock.sample += 1

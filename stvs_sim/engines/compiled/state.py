@@ -11,7 +11,6 @@ CLOCK = np.dtype(
     [
         ("time", float),  # s
         ("last_step", float),  # s: the one that ended at `time`; 0 after a switching
-        ("step_before", float),  # s: the one before that
         ("step", float),  # s: the one that the error allows next; 0 while the run is at rest
         ("unsolved", float),  # s for which the network had no solution
         ("sample", np.int64),  # the next to record
@@ -39,20 +38,30 @@ Clocks = Annotated[NDArray[np.void], numba.from_dtype(CLOCK)[::1]]
 Row = Annotated[int, types.int64]
 Number = Annotated[float, types.float64]
 
+
+class Substitution(NamedTuple):
+    """Solves for some buses. A link is the bus that it changes, its entry of the factors, and the bus that it reads."""
+
+    forward: Annotated[NDArray[np.uint32], types.uint32[:, ::1]]
+    buses: Annotated[NDArray[np.uint32], types.uint32[::1]]
+    backward: Annotated[NDArray[np.uint32], types.uint32[:, ::1]]
+
+
+Part = Annotated[Substitution, lambda dtype: numba_type(Substitution, dtype)]
+
 # Columns of `System.families`, after the address of each of `layout.KERNELS`.
-ADVANCE, CURRENT, OBSERVE, FIRST_ROW, FIRST_CONSTANT, FIRST_PORT, PLANTS = range(7)
+PREDICT, CORRECT, CURRENT, OBSERVE, FIRST_ROW, FIRST_CONSTANT, FIRST_PORT, PLANTS = range(8)
 
 
 class System(NamedTuple):
     """The grid and its kernels. A column holds the rows of `layout`, then the blocks below, then the plants."""
 
-    order: Indices  # the four arrays of the network's `Pattern`
+    order: Indices  # three arrays of the network's `Pattern`
     start: Indices
-    neighbour: Indices
     targets: Indices
     iterated: Indices  # buses with a current that is not linear in the voltage
-    inner: Indices  # the stages of the elimination that those buses reach
-    outer: Indices  # the other stages
+    inner: Part  # the buses that those reach in the elimination
+    outer: Part  # the others
     varying: Indices  # buses whose devices change their admittance between switchings
     guessed: Indices  # the iterated and the varying buses
     families: Annotated[NDArray[np.int64], types.int64[:, ::1]]
@@ -112,11 +121,13 @@ class Lanes(NamedTuple):
     factors: Table  # of the network with the devices' admittances
     solution: Table
     reduced: Table  # the right-hand side, with the outer stages eliminated
-    curve: Table  # (3, recorded row): one lane's values through a step, as a polynomial
+    curves: Table  # three rows for each recorded one: its values through the last step, as a polynomial
+    samples: Table  # by recorded row: its value at each lane's next sample
 
 
 # Rows of `Lanes.flags`.
-RUNNING, SWITCHED, STEP_RATIO, STEP_ERROR, NETWORK_ERROR, PEAK_VOLTAGE, ROTOR_SPREAD = range(FLAG_ROWS := 7)
+RUNNING, SWITCHED, STEP_RATIO, STEP_ERROR, NETWORK_ERROR, PEAK_VOLTAGE, ROTOR_SPREAD = range(7)
+PAST_RATIO, WAY = range(7, FLAG_ROWS := 9)  # the last step over the one before; how far into it a sample is
 
 
 def numba_type(kind: Any, dtype: Any) -> Any:

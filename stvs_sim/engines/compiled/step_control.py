@@ -13,6 +13,7 @@ from stvs_sim.engines.compiled.network import bus_row
 from stvs_sim.engines.compiled.recording import record
 from stvs_sim.engines.compiled.state import (
     NETWORK_ERROR,
+    PAST_RATIO,
     PEAK_VOLTAGE,
     ROTOR_SPREAD,
     RUNNING,
@@ -117,7 +118,7 @@ def plan_step(system: System, accuracy: Accuracy, batch: Batch, work: Lanes, lan
     step = reach - clock.time if clock.step else 0.0
     work.flags[STEP_RATIO, lane] = min(step / clock.last_step, MOST_GROWTH) if clock.last_step else 0.0
     work.flags[SWITCHED, lane] = step == 0
-    clock.step_before = clock.last_step
+    work.flags[PAST_RATIO, lane] = step / clock.last_step if clock.last_step else 0.0
     work.table[STEP, lane] = clock.last_step = step
     clock.time = reach
     return switched
@@ -136,7 +137,7 @@ def _keep(batch: Batch, work: Lanes, lane: int) -> None:
 @helper
 def _put_down(system: System, accuracy: Accuracy, batch: Batch, work: Lanes, lane: int) -> None:
     clock, run = work.clocks[lane], work.lanes[lane].run
-    record(system, batch, work, lane, clock.time + INSTANT, accuracy.resolution)
+    record(system, batch, work, range(lane, lane + 1), INSTANT, accuracy.resolution)
     batch.present_clocks[run] = clock
     for bus in range(batch.present_voltages.shape[1]):
         batch.present_voltages[run, bus] = np.nan if clock.ended else work.table[system.recorded[bus], lane]
