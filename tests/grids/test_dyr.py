@@ -45,7 +45,7 @@ def test_values_are_in_the_order_of_psse(files, model, order):
     model=st.sampled_from(["'SEXS'", "'SEXS  '", '"SEXS"', "SEXS", "'sexs'"]),
     unit=st.sampled_from(["1", "'1'", "'1 '"]),
     gain=st.sampled_from(["100", "100.", "0.10000E+03", "1D2", "+100"]),
-    ending=st.sampled_from(["/", " / the unit's AVR / 2019", "\n/", ",/", " 0 0.0 /\n\x1a"]),
+    ending=st.sampled_from(["/", " / the unit's AVR / 2019", "\n/", ",/", " ,, /\n\x1a"]),
     aside=st.sampled_from(
         [
             "",
@@ -104,6 +104,15 @@ def test_impossible_reactances_get_a_warning(files, caplog):
     [
         ("2 'SEXS' 1 0.1 10 100 /", "line 3: SEXS takes 6 values, but this record has 3"),
         (SEXS.replace("/", "") + SEXS, "line 3: .* closing / missing"),
+        ("2 'ESST9Z' 1 1 2\n" + SEXS, "line 3: this runs on into a SEXS record"),
+        ("Exciter data\n" + SEXS, "line 3: this runs on into a SEXS record"),
+        ("2 'USRMDL' 1 'OURS' 4 0\n3 'USRLOD' 1 'CMLDBLU2' /", "line 3: this runs on into a USRLOD record"),
+        (
+            "2 'TGOV1' 1 0.05 0.2 1,1 0 1 2 0 /",
+            "line 3: TGOV1 takes 7 .* has 8.* a comma typed for a decimal",
+        ),
+        (SEXS.replace("2", "2.0"), "line 3: SEXS starts with the number of its bus, not '2.0'"),
+        (SEXS.replace(" ", "; "), "line 3: SEXS starts with the number of its bus, not '2;'"),
         (SEXS.replace("/", ""), "line 3: this record has no closing /"),
         (SEXS.replace("100", "1OO"), "line 3: field 6 must be a number"),
         (SEXS.replace("100", "0"), "line 3: SEXS at bus 2 needs K above 0"),

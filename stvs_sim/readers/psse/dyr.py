@@ -36,11 +36,16 @@ def read_dyr(path: Path, equipment: Equipment, consent: Consent) -> Dynamics:
     dynamics = Dynamics()
     of_loads = []
     for record in split_dyr(path):
+        _require_one_record(record)
         if is_load_model(record.model):
             of_loads.append(record)
             continue
         key = record.bus or 0, record.id
         model = dyr_models().get(record.model)
+        if model and record.bus is None:
+            raise record.fields.error(
+                f"{record.model} starts with the number of its bus, not {record.fields.text(0)!r:.40}."
+            )
         if key in switched_off or (model and key in equipment.idle and key not in generators):
             continue
         if consent.ignores(record.model) or not model:
@@ -61,6 +66,16 @@ def read_dyr(path: Path, equipment: Equipment, consent: Consent) -> Dynamics:
     add_load_models(of_loads, equipment, dynamics, consent)
     _warn_of_impossible_machines(path, dynamics)
     return dynamics
+
+
+def _require_one_record(record: DyrRecord) -> None:
+    """A title, or a record that is left out, would take the next record with it if it had no slash."""
+    own_name_ends = 4 if record.fields.text(1).startswith("USR") else 2
+    for value in map(str.upper, record.fields.values[own_name_ends:]):
+        if value[:1].isalpha() and (value in dyr_models() or value.startswith("USR") or is_load_model(value)):
+            raise record.fields.error(
+                f"this runs on into a {value} record. Is its closing / missing? A comment starts with one."
+            )
 
 
 def _add_plant(

@@ -54,10 +54,10 @@ class DyrRecord:
     def parameters(self, layout: str) -> dict[str, float]:
         """The values under the names in `layout`. A name that starts with _ is an id or has no use here."""
         names, given = layout.split(), len(self.fields) - self.start
-        # Some writers pad a record with zeros.
-        padding = self.fields.values[self.start + len(names) :]
-        if given < len(names) or any(value.strip("0.") for value in padding):
-            hint = " Is its closing / missing?" if given > len(names) else ""
+        # Even a spare zero is refused: many records end in one, which a stray value pushes out.
+        if given < len(names) or any(self.fields.values[self.start + len(names) :]):
+            causes = "its closing / missing, a comma typed for a decimal point, or its end padded with zeros"
+            hint = f" Is {causes}?" if given > len(names) else ""
             raise self.fields.error(
                 f"{self.model} takes {len(names)} values, but this record has {given}.{hint}"
             )
