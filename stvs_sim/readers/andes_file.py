@@ -4,7 +4,9 @@ import cmath
 import logging
 import math
 from collections import Counter
+from contextlib import suppress
 from difflib import get_close_matches
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from stvs_sim.devices.registry import andes_models
 from stvs_sim.grid.records import Record
 from stvs_sim.readers.consent import Consent
 from stvs_sim.readers.equipment import Branch, Bus, Dynamics, Equipment, Generator, Load, Shunt, region_number
+
+logger = logging.getLogger(__name__)
 
 _NETWORK_GROUPS = ("ACNode", "ACLine", "ACShort", "StaticGen", "StaticLoad", "StaticShunt")
 _SOURCE_GROUPS = ("SynGen", "RenGen")
@@ -54,7 +58,7 @@ class AndesFile:
         self.system = andes.System(default_config=True, no_undill=True, no_output=True)
         for (name, link), group in _UNNAMED_LINKS.items():
             self.system.models[name].params[link].model = group
-        self.settings: dict[tuple[str, str], Any] = {}
+        self.settings: dict[tuple[Any, Any], Any] = {}
         self.records: dict[str, list[Record]] = {}  # by model: those switched on, with every parameter
         self.units: dict[tuple[str, Any], Generator] = {}  # by the group and idx of the machine or converter
         for name, rows in tables.items():
@@ -65,23 +69,19 @@ class AndesFile:
 
     @classmethod
     def from_workbook(cls, path: Path, consent: Consent) -> AndesFile:
-        import pandas
-
         try:
-            sheets = pandas.read_excel(path, sheet_name=None, engine="openpyxl")
+            sheets = _cells(path)
         except Exception as error:
             raise StvsError(f"{path} cannot be read as an Excel workbook: {error}") from error
-        return cls(
-            path,
-            {name: sheet.to_dict("records") for name, sheet in sheets.items()},
-            consent,
-        )
+        return cls(path, {name: _records(rows, f"{path}: {name}") for name, rows in sheets.items()}, consent)
 
     def _load(self, name: str, rows: Any, consent: Consent) -> None:
         if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
             raise StvsError(f"{self.path}: {name} must be a list of records.")
         if name == "_config":
-            self.settings = {(row.get("section"), row.get("key")): row.get("value") for row in rows}
+            for row in rows:
+                cells = {key.strip().casefold(): _plain(value) for key, value in row.items()}
+                self.settings[cells.get("section"), cells.get("key")] = cells.get("value")
         if name == "_config" or not rows:
             return
         if (model := (self.system.models | self.system.model_aliases).get(name)) is None:
@@ -91,15 +91,29 @@ class AndesFile:
             consent.drop(name, "a table", f"ANDES has no such model{nearest}")
             return
         simulated = model.group in _NETWORK_GROUPS + _SOURCE_GROUPS + _CONTROLLER_GROUPS + _METER_GROUPS
+        if simulated:
+            self._warn_of_unread_columns(model, rows)
         for position, row in enumerate(rows):
             given = {str(key).strip(): _plain(value) for key, value in row.items() if _is_given(value)}
             where = f"{self.path}: {name}, record {position + 1}"
-            if all(key == "uid" or key.startswith("Unnamed") for key in given):
+            if all(key.casefold() == "uid" for key in given):
                 continue  # a row that was cleared, but for its number
             if simulated:
                 given = self._complete(model, given, where)
             if given.pop("u", 1):
                 self.records.setdefault(model.class_name, []).append({"idx": position + 1} | given)
+
+    def _warn_of_unread_columns(self, model: Any, rows: list[Record]) -> None:
+        """A misspelt name leaves its parameter at the default. A column of text is taken for notes."""
+        known = {"uid", *map(str.casefold, model.params)}
+        numeric = {
+            key for row in rows for key, value in row.items() if isinstance(_plain(value), int | float)
+        }
+        if unread := sorted(key for key in numeric if key.strip().casefold() not in known):
+            logger.warning(
+                "%s: %s has no parameter %s, so those numbers are not read.",
+                self.path, model.class_name, " or ".join(map(repr, unread)),
+            )  # fmt: skip
 
     def _complete(self, model: Any, given: Record, where: str) -> Record:
         """The record with ANDES's defaults and its corrections of impossible values."""
@@ -109,12 +123,9 @@ class AndesFile:
         }
         known = {key: value for key, value in named.items() if key}
         if missing := [key for key in _REQUIRED.get(model.class_name, ()) if key not in known]:
-            raise StvsError(f"{where} has no {' or '.join(missing)}. A sheet's first row names its columns.")
+            raise StvsError(f"{where} has no {' or '.join(missing)}. Check the names of its columns.")
         for key in known.keys() & model.num_params.keys() - {"gs", "bs", "ns"}:
-            try:
-                known[key] = float(known[key])
-            except TypeError, ValueError:
-                raise StvsError(f"{where}: {key} must be a number, but is {known[key]!r}.") from None
+            known[key] = _number(known[key], f"{where}: {key}")
         if known.get("idx") in self.system.groups[model.group].uid:
             raise StvsError(f"{where}: the idx {known['idx']!r} is used twice.")
         try:
@@ -134,10 +145,15 @@ class AndesFile:
         models = [model for group in groups for model in self.system.models.values() if model.group == group]
         return [(model, record) for model in models for record in self.records.get(model.class_name, [])]
 
+    def _setting(self, section: str, key: str, default: float) -> float:
+        return _number(self.settings.get((section, key), default), f"{self.path}: _config: {key}")
+
     def _read_network(self) -> Equipment:
-        base = float(self.settings.get(("System", "mva"), 100))
+        base = self._setting("System", "mva", 100)
         frequencies = [record["fn"] for _, record in self._in_groups(("SynGen",))]
-        frequency = frequencies[0] if frequencies else float(self.settings.get(("System", "freq"), 60))
+        frequency = frequencies[0] if frequencies else self._setting("System", "freq", 60)
+        if min(base, frequency) <= 0:
+            raise StvsError(f"{self.path}: the system's mva and the frequency must be above 0.")
         equipment = Equipment(str(self.path), base, frequency)
         buses = self.system.Bus
         for idx, kilovolts, magnitude, angle, on, area, zone in zip(
@@ -235,7 +251,7 @@ class AndesFile:
             consent.drop(
                 model.class_name, f"idx {record['idx']}", _REASONS.get(model.group, "it has no model here")
             )
-        if any(float(self.settings.get(("PQ", key), 0)) for key in ("p2p", "p2i", "q2q", "q2i")):
+        if any(self._setting("PQ", key, 0) for key in ("p2p", "p2i", "q2q", "q2i")):
             consent.drop("load settings", "_config", _REASONS["DynLoad"])
 
     def read_dynamics(self, consent: Consent) -> Dynamics:
@@ -309,6 +325,51 @@ class AndesFile:
         return record
 
 
+def _cells(path: Path) -> dict[str, list[dict[int, Any]]]:
+    """Each sheet's filled rows. pandas would blank a cell such as #DIV/0!, which then takes ANDES's default."""
+    from openpyxl import load_workbook
+
+    books = (
+        load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=only) for only in (True, False)
+    )
+    sheets = {}
+    for results, formulas in zip(*(book.worksheets for book in books), strict=True):
+        results.reset_dimensions()  # some writers state them wrongly
+        formulas.reset_dimensions()
+        # A formula has no result until a spreadsheet program saves it. Its text is then refused as no number.
+        rows = (
+            {
+                at: value
+                for at, (cell, typed) in enumerate(zip(*pair, strict=True))
+                if _is_given(
+                    value := typed.value if (cell.value, cell.data_type) == (None, "n") else cell.value
+                )
+            }
+            for pair in zip(results.rows, formulas.rows, strict=True)
+        )
+        sheets[results.title] = list(filter(None, rows))
+    return sheets
+
+
+def _records(rows: list[dict[int, Any]], where: str) -> list[Record]:
+    """The rows under the header, which is the row with `idx` in it, or else the first."""
+    names = ([str(cell).strip().lower() for cell in row.values()] for row in rows)
+    top = next((at for at, row in enumerate(names) if "idx" in row), 0)
+    columns = {at: str(cell).strip() for at, cell in rows[top].items()} if rows else {}
+    if twice := [name for name, count in Counter(columns.values()).items() if count > 1]:
+        raise StvsError(f"{where} has the column {twice[0]!r} twice.")
+    if len(columns) == 1 and rows[top + 1 :] and not any(row.keys() & columns for row in rows[top + 1 :]):
+        raise StvsError(f"{where} has nothing under its first row. Remove the title, or add the column idx.")
+    return [{name: row.get(at) for at, name in columns.items()} for row in rows[top + 1 :]]
+
+
+def _number(value: Any, what: str) -> float:
+    with suppress(TypeError, ValueError):
+        if not math.isnan(number := float(value)):
+            return number
+    raise StvsError(f"{what} must be a number, but is {value!r}.")
+
+
 def _is_given(value: Any) -> bool:
     return not (
         value is None
@@ -320,5 +381,6 @@ def _is_given(value: Any) -> bool:
 def _plain(value: Any) -> Any:
     """A whole number as an int, as which spreadsheets lose an idx."""
     if isinstance(value, str):
-        return int(value) if value.strip().isdecimal() else value.strip()
+        digits = value.strip().removesuffix(".0")
+        return int(digits) if digits.isdecimal() else value.strip()
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,5 +1,6 @@
 import json
 
+import openpyxl
 import pandapower
 import pandapower.networks
 import pandas as pd
@@ -212,6 +213,54 @@ def test_a_workbook_with_blank_rows_and_numbers_as_text_equals_the_json(files, t
     )
 
 
+def workbook(files, tables, loads):
+    """The case as a workbook whose PQ sheet has the rows `loads`."""
+    book = openpyxl.Workbook()
+    for name, records in tables.items():
+        sheet = book.create_sheet(name)
+        for row in loads if name == "PQ" else [[*records[0]], *([*each.values()] for each in records)]:
+            sheet.append(row)
+    book.save(files.folder / "case.xlsx")
+    return files.folder / "case.xlsx"
+
+
+@pytest.mark.parametrize(
+    "loads",
+    [
+        [[], [None, "idx", "bus", "p0"], [None, "L", 2, 0.5]],
+        [["Loads, summer"], [], ["IDX", "bus", "p0", "note"], ["L", 2, 0.5, "n/a", "checked"]],
+        [[], ["bus", "p0"], ["2.0", "0.5"]],
+    ],
+    ids=["offset", "title and notes", "no idx"],
+)
+def test_a_sheets_table_may_stand_anywhere(files, tables, loads, caplog):
+    (load,) = files.read(workbook(files, tables, loads), None)["PQ"]
+    assert (load["bus"], load["p0"], caplog.text) == (2, 0.5, "")
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A", "n/a", "NaN", "=1/2"])
+def test_a_cell_with_no_number_never_takes_the_default(files, tables, cell):
+    with pytest.raises(StvsError, match=f"PQ, record 1: p0 must be a number, but is '{cell}'"):
+        files.read(workbook(files, tables, [["bus", "p0"], [2, cell]]), None)
+
+
+def test_a_column_that_is_not_read_is_named(files, tables, caplog):
+    files.read(workbook(files, tables, [["bus", "p0", "q_0"], [2, 0.5, 0.1]]), None)
+    assert "PQ has no parameter 'q_0'" in caplog.text
+    with pytest.raises(StvsError, match="PQ has the column 'p0' twice"):
+        files.read(workbook(files, tables, [["bus", "p0", "p0"], [2, 0.5, 0.6]]), None)
+
+
+def test_a_title_is_never_taken_for_the_header_of_an_empty_table(files, tables):
+    with pytest.raises(StvsError, match="PQ has nothing under its first row"):
+        files.read(workbook(files, tables, [["Loads"], [None, "bus", "p0"], [None, 2, 0.5]]), None)
+
+
+def test_the_system_base_is_read_under_any_case_of_header(files, tables):
+    tables["_config"] = [{"Section": "System", "Key": "mva ", "Value": "200"}]
+    assert files.read(workbook(files, tables, [["bus", "p0"], [2, 0.5]]), None)["PQ"][0]["p0"] == 1
+
+
 def test_an_andes_network_takes_a_dyr_file(andes_cases, files):
     assert len(files.read(andes_cases / "wscc9/wscc9.xlsx", round_rotors(1, 2, 3))["GENROU"]) == 3
 
@@ -224,6 +273,8 @@ def test_an_andes_network_takes_a_dyr_file(andes_cases, files):
             r'ignore = \["Fault", "Motor3", "ZIP"\]',
         ),
         ({"_config": [{"section": "PQ", "key": "p2p", "value": 1}]}, "load settings"),
+        ({"_config": [{"section": "System", "key": "mva", "value": "100 MVA"}]}, "mva must be a number"),
+        ({"_config": [{"section": "System", "key": "mva", "value": 0}]}, "must be above 0"),
         ({"GENROUX": [{"bus": 1}]}, "GENROUX x 1.*but it has GENROU"),
         ({"SEXS": [{"syn": "Z"}]}, "refers to SynGen Z"),
         ({"SEXS": [{"K": 10}]}, "SEXS, record 1.*syn"),
