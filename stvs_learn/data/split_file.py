@@ -22,6 +22,8 @@ type ListedSplit = str | PathLike[str] | Mapping[str, Iterable[int]] | pd.DataFr
 _PART_OF = {name: name for name in PARTS} | {"train": "training", "val": "validation", "valid": "validation"}
 # A spreadsheet writes 12 as 12.0 and NumPy as 1.2e+01. Since 12.000 may mean twelve thousand, it is refused.
 _NUMBER = re.compile(r"(?!\d{1,3}[.,]\d{3}$)\d{1,18}([.,]\d*)?([eE]\+?\d{1,2})?", re.ASCII)
+# Excel's line for the separator, or a comment. A spreadsheet's error, such as #N/A or #DIV/0!, is neither.
+_ASIDE = re.compile(r"sep=|#(?!N/A|[A-Z/0]+[!?])")
 _Row = tuple[str, Mapping[str, Any]]  # where it stands, and its cells
 
 
@@ -57,7 +59,7 @@ def _checked(where: str, cells: Mapping[str, Any]) -> dict[str, Any]:
 
 def _mapping_rows(ids: Mapping[str, Any], source: str) -> Iterator[_Row]:
     for part, scenarios in ids.items():
-        if isinstance(scenarios, str) or not isinstance(scenarios, Iterable):
+        if isinstance(scenarios, str | Mapping) or not isinstance(scenarios, Iterable):
             raise StvsError(f"{source}: {part!r:.40} must be a list of scenario ids.")
         plain = scenarios.values if isinstance(scenarios, xr.DataArray) else scenarios
         yield from ((source, {"part": part, "scenario": scenario}) for scenario in plain)
@@ -79,12 +81,12 @@ def _file_rows(path: Path) -> Iterator[_Row]:
 
 
 def _table_rows(lines: list[str], path: Path) -> Iterator[_Row]:
-    first = next((line for line in lines if line.strip() and not line.startswith(("sep=", "#"))), "")
+    first = next((line for line in lines if line.strip() and not _ASIDE.match(line)), "")
     reader = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
     header = None
     for cells in reader:
         where, cells = f"{path}, line {reader.line_num}", [cell.strip() for cell in cells]
-        if not any(cells) or cells[0].startswith(("sep=", "#")):
+        if not any(cells) or _ASIDE.match(cells[0]):
             continue
         if header is None and _NUMBER.fullmatch(cells[0]):  # no header: ids, each perhaps with its part
             header = ["scenario", "part"][: len(cells)]
@@ -92,6 +94,8 @@ def _table_rows(lines: list[str], path: Path) -> Iterator[_Row]:
             header = [{"id": "scenario", "split": "part"}.get(name, name) for name in map(str.lower, cells)]
             if "part" not in header and set(header) - {"dataset", "scenario", ""}:
                 raise StvsError(f"{where}: a split has the columns scenario and part, not {first!r:.60}.")
+            if twice := [name for name in ("dataset", "scenario", "part") if header.count(name) > 1]:
+                raise StvsError(f"{where}: two columns give the {twice[0]}. Remove one.")
         elif any(cells[len(header) :]):
             raise StvsError(f"{where} has {len(cells)} cells, and the split has {len(header)} columns.")
         else:

@@ -97,6 +97,7 @@ def test_a_file_of_ids_as_people_save_it(runs, tmp_path, content):
         ({"tset": [1]}, "Did you mean 'test'"),
         ({"test": [1.5]}, "whole number"),
         ({"test": ["1.000"]}, "no separators"),
+        ({"test": {"0": 250, "1": 251}}, "must be a list"),  # as pandas writes a column to JSON
         ("outage", "Did you mean 'outages'"),
         ("outages", "every run has the same"),
     ],
@@ -104,6 +105,20 @@ def test_a_file_of_ids_as_people_save_it(runs, tmp_path, content):
 def test_a_wrong_split_gets_its_cause(runs, split, message):
     with pytest.raises(StvsError, match=message):
         fit_model([runs], "dt", split=split)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("scenario,part\n250,test\n#N/A,test\n", "line 3: scenario must be a whole number .* '#N/A'"),
+        ("# ids\n250\n#DIV/0!\n", "line 3: scenario must be a whole number .* '#DIV/0!'"),
+        ("scenario,id,part\n250,0,test\n", "line 1: two columns give the scenario"),
+    ],
+)
+def test_a_file_of_ids_never_loses_or_swaps_one_in_silence(runs, tmp_path, text, message):
+    (tmp_path / "ids.csv").write_text(text)
+    with pytest.raises(StvsError, match=message):
+        fit_model([runs], "dt", split=tmp_path / "ids.csv")
 
 
 def test_a_split_that_leaves_out_a_class_or_tests_on_a_copy(runs, caplog):
