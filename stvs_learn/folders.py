@@ -49,6 +49,8 @@ class FolderFormat:
             )
         with self.reading(folder):
             spec = json.loads(_read(folder / self.description))
+            if not isinstance(spec, dict) or not isinstance(spec["format_version"], int | float):
+                raise ValueError(f"{self.description} has no number for its format_version")
             if (version := spec.pop("format_version")) > self.version:
                 raise StvsError(
                     f"{folder} has format_version {version}, and this release reads up to {self.version}. "
@@ -56,7 +58,9 @@ class FolderFormat:
                 )
             weights = _read(folder / WEIGHTS)
             if spec.pop("sha256") != _checksum(spec, weights):
-                raise ValueError(f"{WEIGHTS} and {self.description} do not match their checksum")
+                raise ValueError(
+                    f"{WEIGHTS} and {self.description} do not match their checksum: neither may be edited"
+                )
             with np.load(io.BytesIO(weights), allow_pickle=False) as stored:
                 arrays = dict(stored)
             if name := _not_finite(arrays):
@@ -68,6 +72,8 @@ class FolderFormat:
         """Whatever goes wrong in the block is damage to `folder`."""
         try:
             yield
+        except json.JSONDecodeError as error:
+            raise self.damaged(folder, f"{self.description} is not valid JSON: {error}") from error
         except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             cause = f"{self.description} lacks {error}" if isinstance(error, KeyError) else error
             raise self.damaged(folder, cause) from error

@@ -194,6 +194,21 @@ def test_a_damaged_folder_is_named(saved, name, damage):
         load_model(saved)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("{", "// mine\n{", "model.json is not valid JSON: .* line 1"),
+        ('"format_version": 2', '"format_version": "2"', "model.json has no number for its format_version"),
+        ('"dt"', '"svm"', "neither may be edited"),
+    ],
+)
+def test_an_edited_description_gets_its_cause(saved, old, new, cause):
+    file = saved / folder.DESCRIPTION
+    file.write_text(file.read_text().replace(old, new, 1))
+    with pytest.raises(StvsError, match=cause):
+        load_model(saved)
+
+
 def test_missing_files_and_a_newer_format_are_named(saved):
     description = json.loads((saved / folder.DESCRIPTION).read_text())
     (saved / folder.WEIGHTS).unlink()
