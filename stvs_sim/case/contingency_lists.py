@@ -95,7 +95,7 @@ def _rows(path: Path, text: str) -> list[tuple[str, dict[str, str]]]:
     try:
         columns = [cell.strip().lower() for cell in next(reader)]
         _check_columns(columns, f"{path}, line {above + 1}")
-        rows = []
+        rows: list[tuple[str, dict[str, str]]] = []
         for row in reader:
             place, cells = f"{path}, line {above + reader.line_num}", [" ".join(cell.split()) for cell in row]
             if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])):
@@ -106,6 +106,8 @@ def _rows(path: Path, text: str) -> list[tuple[str, dict[str, str]]]:
                 raise StvsError(
                     f"{place}: a value stands under no column. Quote text that holds a separator."
                 )
+            if len(rows) == MAX_EVENTS:
+                raise StvsError(f"{path} has over {MAX_EVENTS:,} events. Split the list.")
             rows.append((place, {column: cell for column, cell in zip(columns, cells, strict=False) if cell}))
     except csv.Error as error:
         raise StvsError(f"{path}, line {above + reader.line_num}: {error}. Check its quotes.") from None

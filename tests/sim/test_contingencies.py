@@ -127,6 +127,30 @@ def test_a_wrong_row_of_a_csv_list_is_named_with_its_line(case_of, wrong, right,
         simulate(case_of("", CSV.replace(right, wrong)))
 
 
+def test_a_list_past_a_limit_is_refused_as_it_is_read(case_of, monkeypatch):
+    def rows(*counts):
+        lines = (f"{name},0,open,line 7-8\n" * count for name, count in enumerate(counts))
+        return "name,at,action,element\n" + "".join(lines)
+
+    assert len(case_of("", rows(10_000)).contingency[0].events) == 10_000
+    with pytest.raises(StvsError, match=r"line 2: contingency '0'.* at most 10000"):
+        case_of("", rows(10_001))
+    with pytest.raises(StvsError, match="over 30 MB"):
+        case_of("", rows(1).ljust(30_000_001))
+    monkeypatch.setattr("stvs_sim.case.contingency_lists.MAX_EVENTS", 10)
+    assert len(case_of("", rows(5, 5)).contingency) == 2
+    with pytest.raises(StvsError, match=r"list\.csv has over 10 events"):
+        case_of("", rows(5, 6))
+    monkeypatch.setattr("stvs_sim.case.schema.MAX_EVENTS", 5)
+    with pytest.raises(StvsError, match="a case holds up to 5 events"):
+        case_of(TABLES)
+
+
+def test_a_fault_that_lasts_too_long_is_refused(case_of):
+    with pytest.raises(StvsError, match="the limit is 60 s"):
+        simulate(case_of("", "name,at,action,element\na,0,fault,bus 4\n,83,clear,bus 4\n"))
+
+
 def test_n_runs_over_n_sites_fault_each_once(simulator_for, run):
     simulator = simulator_for("ieee9", 'fault.buses="all"', "sweep.duration=0.05")
     rounds = run(simulator, 27).fault_bus.values.reshape(3, 9).tolist()
