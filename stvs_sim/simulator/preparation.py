@@ -1,8 +1,9 @@
 """The slow part of making a simulator, which no scenario changes: reading a grid and compiling its plants."""
 
 import logging
-from importlib import import_module
+import sys
 from importlib.metadata import version
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,9 @@ logger = logging.getLogger(__name__)
 
 LARGE_GRID = 1000  # buses, from which the stages take long enough to be announced
 OUTPUTS_TRIED = 33  # between each generator's least and greatest output
+
+# The keys of the grids whose readers this process has heard. One command may prepare a grid many times.
+_heard: set[str] = set()
 
 
 class PreparedGrid(NamedTuple):
@@ -58,18 +62,33 @@ def prepare_cached(case: Case, compiled: bool) -> PreparedGrid:
         *(file.read_text(encoding="utf-8") for file in sorted(Path(__file__).parents[1].rglob("*.py"))),
     )
 
-    def read_and_prepare() -> PreparedGrid:
+    def read_and_prepare() -> tuple[PreparedGrid, list[tuple[int, str]]]:
         from stvs_sim.readers import read_grid
 
-        return prepare(case, read_grid(case.grid), compiled)
+        _heard.add(key)
+        readers = logging.getLogger("stvs_sim.readers")
+        readers.addHandler(log := BufferingHandler(sys.maxsize))
+        try:
+            grid = read_grid(case.grid)
+        finally:
+            readers.removeHandler(log)
+        return prepare(case, grid, compiled), [(each.levelno, each.getMessage()) for each in log.buffer]
 
-    return cache.remembered(key, read_and_prepare)
+    prepared, messages = cache.remembered(key, read_and_prepare)
+    for level, message in () if key in _heard else messages:
+        logger.log(level, message)
+    _heard.add(key)
+    return prepared
 
 
 def prepare(case: Case, grid: Grid, compiled: bool) -> PreparedGrid:
     from stvs_sim.andes_adapter.tracing import trace_families
 
-    compiler = import_module("stvs_sim.codegen.compiler").compile_plant if compiled else None
+    compiler = None
+    if compiled:  # the reference engine must work without it
+        from stvs_sim.codegen.compiler import compile_plant
+
+        compiler = compile_plant
     report(
         grid,
         f"Read {len(grid['Bus']):,} buses and {len(grid.generators):,} generators. Solving the power flow.",
