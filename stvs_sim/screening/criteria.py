@@ -112,7 +112,7 @@ class Criteria(Table):
     def judge(
         self, times: NDArray, voltage: NDArray, prefault: NDArray, began: float, cleared: float
     ) -> BusVerdicts:
-        """One run's `voltage` (time, bus), in pu. Its first event `began`, and its last fault was `cleared`.
+        """One run's `voltage` (time, bus), in pu. Its disturbance `began`, and its last fault was `cleared`.
 
         With no fault the two are equal, and the dips count from the start. A missing sample breaks no rule.
         """

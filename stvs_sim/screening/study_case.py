@@ -151,7 +151,11 @@ def _single_contingencies(model: GridModel, clearing: float | None) -> Iterator[
 
 
 def _buses_of(model: GridModel, contingency: Contingency) -> Iterator[Record]:
+    grid, ends = model.study.grid, model.network.ends
     for event in contingency.events:
         source = f"{event.place}: contingency {contingency.name!r}".removeprefix(": ")
         for position in model.topology.buses_of(model.topology.find(event.element, source).element):
-            yield model.study.grid["Bus"][position]
+            # A star point, or a generator's terminal, has no area or level of its own: its neighbours' count.
+            inner = grid["Bus"][position]["idx"] in grid.internal_buses
+            places = set(ends[(ends == position).any(axis=1)].flat) - {position} if inner else [position]
+            yield from (grid["Bus"][place] for place in places)

@@ -16,6 +16,8 @@ from stvs_sim.scenarios.switching import starting_switches
 from stvs_sim.scenarios.table import Scenarios
 from stvs_sim.screening.criteria import BusVerdicts, Criteria
 
+SETTLED = 5.0  # s: an event that comes longer after the one before begins a new disturbance
+
 
 class Verdict(NamedTuple):
     passes: bool | None  # None where the run could not be solved
@@ -24,10 +26,16 @@ class Verdict(NamedTuple):
 
 
 def event_times(model: GridModel, scenarios: Scenarios) -> NDArray[np.float64]:
-    """(scenario, 2): when its first event comes and when its last fault is cleared, which is 0 with none."""
+    """(scenario, 2), in s: when the disturbance with its last fault began, and when that fault is cleared.
+
+    With no fault, both are the time of the first event.
+    """
     events = scenarios.events
-    times = np.column_stack([events["time"].min(axis=1), np.zeros(len(events))])
-    if len(several := np.flatnonzero((events["action"] == Action.FAULT).sum(axis=1) > 1)):
+    at, faults = events["time"], events["action"] == Action.FAULT
+    last_fault = at.max(axis=1, where=faults, initial=-np.inf, keepdims=True)
+    begins = (at > np.roll(at, 1, axis=1) + SETTLED) & (at <= last_fault)
+    times = np.column_stack([np.where(begins, at, at[:, :1]).max(axis=1), np.zeros(len(events))])
+    if len(several := np.flatnonzero(faults.sum(axis=1) > 1)):
         chosen = scenarios.take(several)
         written = [Written(f"contingency {name!r}", ()) for name in chosen.contingency]
         ends = rehearse(model, starting_switches(model, chosen, chosen.events), written, events.shape[1])

@@ -12,7 +12,8 @@ import pytest
 
 from stvs_sim import StvsError, load_case, open_dataset, screen_case
 from stvs_sim.screening import margins
-from stvs_sim.screening.study_case import Scope
+from stvs_sim.screening.criteria import load_criteria
+from stvs_sim.screening.study_case import Scope, ready_to_screen
 
 HOSTILE = "=1+1<script>alert($x_$)</script>"
 LISTED = f"""
@@ -157,3 +158,37 @@ def test_the_manual_takes_a_planner_from_files_to_the_report(tmp_path):
     )
     assert 0 < before.passes.sum() < after.passes.sum() and before.critical.notna().any()
     assert (after.change == "cured").any()
+
+
+def test_an_event_long_before_the_fault_does_not_start_the_clock(tmp_path):
+    text = 'extends = "ieee9"\nload.motor_share = 0.7\n'
+    for wait in (1, 25):
+        text += f"""[[contingency]]
+        name = "after {wait} s"
+        events = [
+            {{ at = 0, shed = "load 8", share = 0.01 }},
+            {{ at = {wait}, fault = "bus 5" }},
+            {{ at = {wait + 0.1}, clear = "bus 5" }},
+        ]
+        """
+    (tmp_path / "two.toml").write_text(text)
+    table = screen_case(tmp_path / "two.toml", tmp_path / "out", "wecc").set_index("contingency")
+    assert table.passes.all()
+    assert table.recovery_time["after 1 s"] - table.recovery_time["after 25 s"] == pytest.approx(1, abs=0.05)
+
+
+def test_a_generator_behind_its_own_step_up_is_in_the_area_of_its_bus(tmp_path):
+    (tmp_path / "g.raw").write_text(
+        "0,100,33,0,0,60\n\n\n1,'A',230,2,7\n2,'B',230,3,1\n0\n0\n0\n"
+        "1,'1',50,0,999,-999,1.0,0,100,0,0.3,0,0.1\n2,'1',0,0,999,-999,1.0,0,100,0,0.0001\n0\n"
+        "1,2,'1',0,0.4\n0\nQ\n"
+    )
+    (tmp_path / "g.dyr").write_text("1 'GENCLS' 1 8 0 /\n2 'GENCLS' 1 0 0 /\n")
+    (tmp_path / "g.toml").write_text('[grid]\nnetwork = "g.raw"\ndynamics = "g.dyr"')
+    case, on_the_line = load_case(tmp_path / "g.toml"), {"line 1-2, fault at 1", "line 1-2, fault at 2"}
+    for area, own in (
+        (7, {"transformer 1-3, fault at 1", "loss of generator 1"}),
+        (1, {"loss of generator 2"}),
+    ):
+        ready, _ = ready_to_screen(case, load_criteria("pjm"), Scope((area,)), "compiled")
+        assert {each.name for each in ready.contingency} == on_the_line | own
