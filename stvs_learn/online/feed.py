@@ -41,7 +41,7 @@ def pmu_frames(
     if blur:
         voltage = _filtered(time, voltage)
     prefault = run["prefault_voltage"].to_numpy()
-    first = -lead - float(run.get("fault_duration", 0.0))
+    first = -lead - np.nan_to_num(float(run.get("fault_duration", 0.0)))  # NaN where it has no fault
     if first < time[0]:
         time, voltage = np.r_[first, time], np.vstack([prefault, voltage])
     count = math.floor((time[-1] - first) * rate + 1e-6) + 1

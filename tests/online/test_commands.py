@@ -126,6 +126,12 @@ def test_frames_at_the_datasets_rate_are_its_samples_until_the_run_ends(toy_runs
     np.testing.assert_allclose(recording.voltage, run.voltage.sel(time=slice(None, 0.5)), atol=1e-6)
 
 
+def test_a_run_with_no_fault_is_replayed_with_its_first_event_at_the_lead(toy_runs):
+    run = toy_runs.isel(scenario=2).assign(fault_duration=np.nan)
+    frames = pmu_frames(run, 100, lead=1.0)
+    np.testing.assert_allclose(frames.voltage[100:], run.voltage.sel(time=slice(0, None)), atol=1e-6)
+
+
 def test_a_users_mistake_exits_2_with_no_traceback(command, model_folder):
     done = command("assess", model_folder, "absent.csv")
     assert (done.returncode, done.stdout) == (2, "")
