@@ -3,13 +3,14 @@
 import copy
 import hashlib
 import inspect
+import io
 import pickle
 import re
 import sys
 import uuid
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -63,10 +64,15 @@ def import_model(reference: str) -> str:
         assert spec is not None and spec.loader is not None
         sys.modules[spec.name] = module = module_from_spec(spec)
         spec.loader.exec_module(module)
-    elif not re.fullmatch(r"\w[\w.]*", where) or find_spec(where.partition(".")[0]) is None:
-        raise StvsError(f"--models {reference}: there is no module {where!r}. Name a model as file.py:Name.")
     else:
-        module = import_module(where)
+        try:
+            if not re.fullmatch(r"\w[\w.]*", where):
+                raise ModuleNotFoundError(name=where)
+            module = import_module(where)
+        except ModuleNotFoundError as error:
+            raise StvsError(
+                f"--models {reference}: there is no module {error.name!r}. Name a model as file.py:Name."
+            ) from None
     if not hasattr(module, attribute):
         raise StvsError(f"--models {reference}: {where} defines no {attribute!r}.")
     register_model(name := attribute.lower(), getattr(module, attribute))
@@ -76,12 +82,25 @@ def import_model(reference: str) -> str:
 def version_of(name: str) -> str:
     """What changes with an own model's code or settings. If its code cannot be read, it changes every time."""
     model = getattr(OWN_MODELS[name], "untrained", OWN_MODELS[name])
+    modules, settings = {model.__module__}, io.BytesIO()
+
+    class Tracker(pickle.Pickler):
+        """A pickle holds a pipeline's steps only by their names, so this notes where their code is."""
+
+        def reducer_override(self, part: Any) -> Any:
+            if inspect.isclass(part) or inspect.isfunction(part):
+                file = str(getattr(inspect.getmodule(part), "__file__", ""))
+                if file.endswith(".py") or part.__module__ == "__main__":
+                    modules.add(part.__module__)
+            return NotImplemented
+
     try:
-        code = inspect.getsource(sys.modules[model.__module__])
-        settings = b"" if isinstance(model, type) else pickle.dumps(model)
+        if not isinstance(model, type):
+            Tracker(settings).dump(model)
+        code = "".join(inspect.getsource(sys.modules[module]) for module in sorted(modules))
     except OSError, TypeError, KeyError, AttributeError, pickle.PicklingError:
         return uuid.uuid4().hex
-    return hashlib.sha256(code.encode() + settings).hexdigest()
+    return hashlib.sha256(code.encode() + settings.getvalue()).hexdigest()
 
 
 class Estimator(FixedWindowModel):

@@ -7,6 +7,7 @@ import numpy as np
 from stvs_learn.data.spec import ModelSpec, Recipe
 from stvs_learn.labelling.rule import CLASS_NAMES, Label
 from stvs_learn.models.fixed_window import FixedWindowModel
+from stvs_learn.models.verdict import HIGHEST_VOLTAGE
 
 if TYPE_CHECKING:
     from stvs_learn.data.labelled_runs import LabelledRuns
@@ -31,7 +32,7 @@ class Thresholds(FixedWindowModel):
         unstable, fidvr, stable = below.T[_RISING]
         upper = np.argmax(np.maximum.accumulate(unstable - fidvr) + fidvr - stable)
         lower = np.argmax((unstable - fidvr)[: upper + 1])
-        cuts = np.concatenate([[-np.inf], (voltage[order][1:] + voltage[order][:-1]) / 2, [np.inf]])
+        cuts = np.r_[0.0, (voltage[order][1:] + voltage[order][:-1]) / 2, HIGHEST_VOLTAGE]  # pu
         counts = (
             np.diff(below[np.array([0, lower, upper, -1])], axis=0) + np.eye(len(CLASS_NAMES))[_RISING] / 2
         )

@@ -4,8 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stvs_learn import fit_model, graph_arrays, load_model, register_model, save_model
+from stvs_learn import (
+    adapt_model,
+    fit_model,
+    graph_arrays,
+    label_dataset,
+    load_model,
+    register_model,
+    save_model,
+)
 from stvs_learn.models import registry
+from stvs_learn.models.own import import_model, version_of
 from stvs_learn.models.tree import Tree
 from stvs_sim import StvsError
 
@@ -13,6 +22,16 @@ MINE = """
 from sklearn.tree import DecisionTreeClassifier
 
 Shrub = DecisionTreeClassifier(max_depth={depth}, random_state=0)
+"""
+PIPED = """
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
+
+def features(rows):
+    return {step}
+
+Piped = make_pipeline(FunctionTransformer(features), DecisionTreeClassifier())
 """
 
 
@@ -103,6 +122,8 @@ def test_a_subclass_is_saved_and_opened_under_its_name(runs, tmp_path):
     [
         ("absent.py:Shrub", "no file"),
         ("mine.py:Bush", "defines no 'Bush'"),
+        ("sklearn.trees:DecisionTreeClassifier", "no module 'sklearn.trees'"),
+        ("absent:Shrub", "no module 'absent'"),
         ("json:JSONDecoder", "needs the methods"),
     ],
 )
@@ -116,3 +137,18 @@ def test_the_baseline_finds_the_thresholds_that_made_the_classes(make_runs):
     made_at = 1.01 * (1 - 0.12 - 0.35 * np.array([0.75, 0.5]))
     np.testing.assert_allclose(fitted.model.arrays["thresholds"], made_at, atol=0.01)
     assert fitted.metrics["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("severity", [(0, 0.74), (0.51, 1)])
+def test_the_baseline_is_saved_when_an_outage_leaves_out_a_class(runs, make_runs, tmp_path, severity):
+    changed = make_runs(seed=1, severity=severity)
+    save_model(adapt_model(fit_model([runs], "thresholds").model, [changed]), tmp_path / "m")
+    assert (load_model(tmp_path / "m").decide(changed).label == label_dataset(changed).label).mean() > 0.9
+
+
+def test_a_pipeline_changes_its_version_with_the_code_of_its_steps(tmp_path):
+    def version(step):
+        (tmp_path / "piped.py").write_text(PIPED.format(step=step))
+        return version_of(import_model(f"{tmp_path / 'piped.py'}:Piped"))
+
+    assert version("rows") == version("rows") != version("rows[:, :4]")
