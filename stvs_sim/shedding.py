@@ -20,7 +20,7 @@ from stvs_sim.simulator.batch import Batch
 from stvs_sim.simulator.preparation import prepare_cached
 
 INTERVAL = 0.1  # s between decisions
-ENDED = -2.0  # pu: what a missing sample is stored as lies below this
+ENDED = -2.0  # pu: a margin below this comes from a missing sample, so its run has ended
 _Weight = Annotated[float, Field(ge=0)]
 
 

@@ -26,7 +26,7 @@ class Forecast(NamedTuple):
     effect_doubt: np.ndarray  # (state, horizon, 1): the scale of the effect's error, as a share of it
 
 
-class Examples(NamedTuple):
+class Experience(NamedTuple):
     features: np.ndarray
     slope: np.ndarray  # (state, bus): pu in the last step
     order: np.ndarray  # (state, load)
@@ -79,22 +79,22 @@ def _positive(values: np.ndarray) -> np.ndarray:
     return np.exp(np.clip(values, -7, 4))
 
 
-def loss_and_gradient(weights: Arrays, examples: Examples) -> tuple[float, Arrays]:
+def loss_and_gradient(weights: Arrays, experience: Experience) -> tuple[float, Arrays]:
     """The negative log-likelihood of errors that are hyperbolic: nearly normal when small, with long tails."""
-    told, layers, unit, change = _forward(weights, examples.features, examples.slope)
-    sensitivity, order = np.exp(weights["sensitivity"]), examples.order[:, None]
+    told, layers, unit, change = _forward(weights, experience.features, experience.slope)
+    sensitivity, order = np.exp(weights["sensitivity"]), experience.order[:, None]
     pushed = (told.strength * order).swapaxes(0, 1)
     effect = told.gain * (pushed @ sensitivity.swapaxes(1, 2)).swapaxes(0, 1)
-    added_doubt, known = told.effect_doubt * np.abs(effect), ~np.isnan(examples.change)
+    added_doubt, known = told.effect_doubt * np.abs(effect), ~np.isnan(experience.change)
     doubt = told.doubt + added_doubt
-    error = np.where(known, examples.change - told.change - effect, 0) / doubt
+    error = np.where(known, experience.change - told.change - effect, 0) / doubt
     root, share = np.sqrt(1 + error**2), known * np.float32(1 / max(known.sum(), 1))
 
     # `by_x` is the loss's derivative by x.
     by_mean, by_doubt = -error / root / doubt * share, (1 - error**2 / root) / doubt * share
     by_effect, by_log_doubt = by_mean + by_doubt * told.effect_doubt * np.sign(effect), by_doubt * told.doubt
     by_rise = (by_effect * told.gain).swapaxes(0, 1)
-    shared = [by_mean * change + by_log_doubt, by_doubt * added_doubt, by_mean * examples.slope[:, None]]
+    shared = [by_mean * change + by_log_doubt, by_doubt * added_doubt, by_mean * experience.slope[:, None]]
     own = [
         2 * unit * by_mean,
         by_log_doubt,
@@ -112,15 +112,15 @@ def loss_and_gradient(weights: Arrays, examples: Examples) -> tuple[float, Array
     return float(((root + np.log(doubt)) * share).sum()), gradient
 
 
-def trained(weights: Arrays, examples: Examples, epochs: float, rng: np.random.Generator) -> Arrays:
+def trained(weights: Arrays, experience: Experience, epochs: float, rng: np.random.Generator) -> Arrays:
     """`weights` after AdamW, whose rate rises and then falls to nothing."""
     weights = {name: values.copy() for name, values in weights.items()}
     mean, square = ({name: np.zeros_like(values) for name, values in weights.items()} for _ in range(2))
-    steps = max(int(epochs * len(examples.order) / _BATCH), 200)
+    steps = max(int(epochs * len(experience.order) / _BATCH), 200)
     for step in range(steps):
-        rows = rng.integers(len(examples.order), size=_BATCH)
+        rows = rng.integers(len(experience.order), size=_BATCH)
         rate = _LEARNING_RATE * min((step + 1) / 100, 1 - step / steps)
-        for name, slope in loss_and_gradient(weights, Examples(*(part[rows] for part in examples)))[
+        for name, slope in loss_and_gradient(weights, Experience(*(part[rows] for part in experience)))[
             1
         ].items():
             mean[name] += 0.1 * (slope - mean[name])

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from stvs_learn.control.forecast import HORIZONS, WEIGHTS, Examples, starting_weights, trained
+from stvs_learn.control.forecast import HORIZONS, WEIGHTS, Experience, starting_weights, trained
 from stvs_learn.control.policy import DEAD, Caution, Policy, PolicySpec, Seen, describe
 from stvs_learn.control.trials import Trial, play
 from stvs_sim.case import Case
@@ -39,17 +39,17 @@ def learn(grid: SheddingGrid, events: int, rng: np.random.Generator) -> Policy:
 
 
 def fitted(
-    policy: Policy, parts: list[Examples], epochs: float, rng: np.random.Generator, rescale: bool
+    policy: Policy, parts: list[Experience], epochs: float, rng: np.random.Generator, rescale: bool
 ) -> Policy:
-    examples, arrays = Examples(*map(np.concatenate, zip(*parts, strict=True))), dict(policy.arrays)
+    experience, arrays = Experience(*map(np.concatenate, zip(*parts, strict=True))), dict(policy.arrays)
     if rescale:
         arrays |= {
-            "centre": examples.features.mean(axis=0),
-            "spread": 1.5 * examples.features.std(axis=0) + 0.02,
+            "centre": experience.features.mean(axis=0),
+            "spread": 1.5 * experience.features.std(axis=0) + 0.02,
         }
-    examples.features[:] -= arrays["centre"]
-    examples.features[:] /= arrays["spread"]
-    weights = trained({name: arrays[name] for name in WEIGHTS}, examples, epochs, rng)
+    experience.features[:] -= arrays["centre"]
+    experience.features[:] /= arrays["spread"]
+    weights = trained({name: arrays[name] for name in WEIGHTS}, experience, epochs, rng)
     return Policy(policy.spec, arrays | weights)
 
 
@@ -92,14 +92,14 @@ def _by_horizon(values: np.ndarray, absent: float) -> np.ndarray:
     return np.concatenate([np.minimum.reduceat(values, starts), beyond])
 
 
-def explore(policy: Policy, events: Episodes, rng: np.random.Generator) -> list[Examples]:
-    examples = []
+def explore(policy: Policy, events: Episodes, rng: np.random.Generator) -> list[Experience]:
+    experience = []
     for share, choices in _TRIALS:
         events = events.branch(np.arange(max(round(share * len(events)), 1)))
         steps = min(int(rng.choice(choices)), policy.steps)
         trial, seen = play(events, _Explorer(policy, len(events), steps, rng), rng, steps)
-        examples += _examples(policy, trial, seen, steps, rng)
-    return examples
+        experience += _experience(policy, trial, seen, steps, rng)
+    return experience
 
 
 class _Explorer:
@@ -124,12 +124,12 @@ class _Explorer:
         return (shares + strays * rng.uniform(0, 0.4, shares.shape)) * (step >= self.begins)[:, None]
 
 
-def _examples(
+def _experience(
     policy: Policy, trial: Trial, seen: Seen, steps: int, rng: np.random.Generator
-) -> list[Examples]:
+) -> list[Experience]:
     """From the steps with orders, and from a few after them."""
     later = steps + np.array([0, rng.integers(1, 14 if rng.random() < 0.6 else policy.steps)])
-    examples, reached = [], np.where(trial.margins > ENDED, trial.margins, np.inf)
+    experience, reached = [], np.where(trial.margins > ENDED, trial.margins, np.inf)
     for step in (*range(steps), *later[later < policy.steps]):
         now = seen.window[:, 1 + step]
         rows = np.flatnonzero(
@@ -145,5 +145,5 @@ def _examples(
         if step < steps - 1:  # later orders have a hand in the further horizons
             change[:, 1:] = np.nan
         described = describe(seen.at(step, rows))
-        examples.append(Examples(*described, trial.orders[rows, step], change.astype(np.float32)))
-    return examples
+        experience.append(Experience(*described, trial.orders[rows, step], change.astype(np.float32)))
+    return experience

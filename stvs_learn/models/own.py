@@ -116,7 +116,7 @@ class Estimator(FixedWindowModel):
     def train(cls, spec: ModelSpec, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         model = cls(spec, cls.remember(spec, training, recipe.seed))
         model.trained, model._training = cls._new(), training
-        model.trained.fit(*model._examples([training], recipe.seed))
+        model.trained.fit(*model._inputs_and_labels([training], recipe.seed))
         return model
 
     def adapt(self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
@@ -125,10 +125,10 @@ class Estimator(FixedWindowModel):
         model._training = training
         if hasattr(self.trained, "adapt"):
             model.trained = copy.deepcopy(self.trained)
-            model.trained.adapt(*model._examples([training], recipe.seed))
+            model.trained.adapt(*model._inputs_and_labels([training], recipe.seed))
         else:
             model.trained, old = self._new(), self._training.at_most(len(training), recipe.seed)
-            model.trained.fit(*model._examples([training, old], recipe.seed))
+            model.trained.fit(*model._inputs_and_labels([training, old], recipe.seed))
         return model
 
     def for_runs(self, runs: LabelledRuns) -> Self:
@@ -157,7 +157,9 @@ class Estimator(FixedWindowModel):
     def _new(cls) -> Any:
         return cls.untrained() if isinstance(cls.untrained, type) else copy.deepcopy(cls.untrained)
 
-    def _examples(self, sets: Sequence[LabelledRuns], seed: int) -> tuple[np.ndarray | Graph, np.ndarray]:
+    def _inputs_and_labels(
+        self, sets: Sequence[LabelledRuns], seed: int
+    ) -> tuple[np.ndarray | Graph, np.ndarray]:
         rng = np.random.default_rng(seed)
         windows = np.concatenate([part.windows(self.spec, rng) for runs in sets for part in runs.chunks()])
         table = xr.concat([runs.table for runs in sets], "run")

@@ -20,7 +20,7 @@ from stvs_learn.online.channels.channel_map import ChannelMap
 from stvs_learn.online.recordings import open_recording
 from stvs_learn.online.streams.monitor import Monitor, log_status
 from stvs_learn.online.streams.receiving import stopped_by_signals, watch
-from stvs_learn.online.streams.stream import BROKEN, Status, Stream
+from stvs_learn.online.streams.stream import BROKEN, Stream, StreamStatus
 from stvs_learn.online.view import live_view, verdict_line
 from stvs_sim.common.errors import StvsError
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_UNUSABLE = (*BROKEN, Status.NO_DATA)
+_UNUSABLE = (*BROKEN, StreamStatus.NO_DATA)
 _CLOSED = "closed"  # by the other end while its data were good, which is how a replay ends
 
 
@@ -53,9 +53,9 @@ class Report:
         self._troubled = True
         log_notice(notice)
 
-    def on_status(self, stream: Stream, status: Status, detail: str) -> None:
+    def on_status(self, stream: Stream, status: StreamStatus, detail: str) -> None:
         if stream.frames:  # a server that is not up yet is no news, and `--wait` ends in an error
-            self._troubled |= status is not Status.OK and not (stream.loss and stream.loss.closed)
+            self._troubled |= status is not StreamStatus.OK and not (stream.loss and stream.loss.closed)
             log_status(stream, status, detail)
 
     def sum_up(self, frames: int) -> None:
@@ -98,11 +98,11 @@ def assess_stream(
             report.add(assessments, monitor.start)
             redraw()
             status, detail = monitor.statuses[name]
-            if status is Status.OK:
+            if status is StreamStatus.OK:
                 failure = ""
             elif status in _UNUSABLE and not (stream.loss and (stream.loss.closed or failure)):
                 failure = f"{status}: {detail}"
-            elif status is Status.DOWN:
+            elif status is StreamStatus.DOWN:
                 failure = failure or _CLOSED
             if status in _UNUSABLE and time.monotonic() - max(stream.usable_at, began) >= wait:
                 gave_up = True

@@ -16,7 +16,7 @@ from rich.text import Text
 from stvs_learn.online.assessment.doubts import about_channels
 from stvs_learn.online.assessment.record import Assessment
 from stvs_learn.online.streams.monitor import Monitor
-from stvs_learn.online.streams.stream import Status
+from stvs_learn.online.streams.stream import StreamStatus
 
 _STYLES = {"unstable": "bold red", "stable": "bold green", "fidvr": "bold yellow"}
 _BARS = "▁▂▃▄▅▆▇█"
@@ -81,7 +81,11 @@ class StreamPanel:
 
     def note_frame(self) -> bool:
         """Take in the monitor's latest frame. Returns whether a redraw is due."""
-        low = np.fmin.reduce(self._monitor.voltage, initial=np.nan) if self._status is Status.OK else np.nan
+        low = (
+            np.fmin.reduce(self._monitor.voltage, initial=np.nan)
+            if self._status is StreamStatus.OK
+            else np.nan
+        )
         if due := time.monotonic() - self._bar_began >= _BAR_SECONDS:
             self._bar_began = time.monotonic()
             self._lows.append(low)
@@ -89,17 +93,17 @@ class StreamPanel:
         return due
 
     @property
-    def _status(self) -> Status:
+    def _status(self) -> StreamStatus:
         return self._monitor.statuses[self._stream.name][0]
 
     def __rich__(self) -> Panel:
         monitor, stream = self._monitor, self._stream
-        if self._status in (Status.CONNECTING, Status.DOWN) or not (assessor := monitor.assessor):
+        if self._status in (StreamStatus.CONNECTING, StreamStatus.DOWN) or not (assessor := monitor.assessor):
             body = [Text("Waiting for the stream. Ctrl-C stops.", "yellow")]
-        elif self._status is not Status.OK or not (voltages := assessor.inputs.latest_voltages()):
+        elif self._status is not StreamStatus.OK or not (voltages := assessor.inputs.latest_voltages()):
             body = [
                 Text(
-                    f"NOT WATCHING: {Status.NO_DATA if self._status is Status.OK else self._status}",
+                    f"NOT WATCHING: {StreamStatus.NO_DATA if self._status is StreamStatus.OK else self._status}",
                     "bold red",
                 )
             ]

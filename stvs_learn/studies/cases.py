@@ -26,7 +26,7 @@ class Candidate:
     """One model's way through a study."""
 
     spec: ModelSpec
-    plan: StudyRequest
+    request: StudyRequest
     intact: Split
     outage: Split | None
     folder: Path
@@ -38,15 +38,15 @@ class Candidate:
             return Fitted(
                 load_model(self.folder), read_json(self.folder / METRICS, "accuracy"), self.intact.ids()
             )
-        fitted = fit_split(self.spec, self.intact, self.plan.recipe)
-        fitted = with_unseen_topologies(fitted, self.intact, self.plan.recipe)
+        fitted = fit_split(self.spec, self.intact, self.request.recipe)
+        fitted = with_unseen_topologies(fitted, self.intact, self.request.recipe)
         if storable:
             save_model(fitted, self.folder, overwrite=True)
         return fitted
 
     def retrained(self, **changes: object) -> Metrics:
         spec = self.spec.replace(**changes)
-        return (self.base if spec == self.spec else fit_split(spec, self.intact, self.plan.recipe)).metrics
+        return (self.base if spec == self.spec else fit_split(spec, self.intact, self.request.recipe)).metrics
 
 
 def base(candidate: Candidate) -> Jobs:
@@ -54,14 +54,14 @@ def base(candidate: Candidate) -> Jobs:
 
 
 def noise(candidate: Candidate) -> Jobs:
-    noisy = candidate.spec.measurement.replace(noise=candidate.plan.noise)
+    noisy = candidate.spec.measurement.replace(noise=candidate.request.noise)
     yield f"{noisy.noise:g}", partial(candidate.retrained, measurement=noisy)
 
 
 def missing(candidate: Candidate) -> Jobs:
     def with_gaps(share: float) -> Metrics:
         return evaluate(
-            candidate.base.model, candidate.intact.test, candidate.plan.recipe.seed, missing=share
+            candidate.base.model, candidate.intact.test, candidate.request.recipe.seed, missing=share
         )
 
     yield from ((f"{share:g}", partial(with_gaps, share)) for share in MISSING_SHARES)
@@ -72,7 +72,7 @@ def window(candidate: Candidate) -> Jobs:
 
 
 def transfer(candidate: Candidate) -> Jobs:
-    outage, recipe = candidate.outage, candidate.plan.recipe
+    outage, recipe = candidate.outage, candidate.request.recipe
     assert outage is not None
     yield "unchanged", lambda: evaluate(candidate.base.model, outage.test, recipe.seed)
     yield "adapted", lambda: fit_split(candidate.base.model, outage, recipe).metrics

@@ -56,43 +56,45 @@ def run_study(
         "cases": choose_cases(cases, contingency is not None),
         "models": choose_models(models),
     }
-    plan = StudyRequest(**settings | chosen)
-    _complete(store, dataset, contingency, plan if plan.rule else plan.replace(rule=store.rule()))
+    request = StudyRequest(**settings | chosen)
+    _complete(store, dataset, contingency, request if request.rule else request.replace(rule=store.rule()))
     write_report(store, figures)
     return store.table()
 
 
-def _complete(store: Store, dataset: Runs, contingency: Runs | None, plan: StudyRequest) -> None:
-    """Work out each result of `plan` that `store` lacks. All input is checked before any training."""
-    if "transfer" in plan.cases and contingency is None:
+def _complete(store: Store, dataset: Runs, contingency: Runs | None, request: StudyRequest) -> None:
+    """Work out each result of `request` that `store` lacks. All input is checked before any training."""
+    if "transfer" in request.cases and contingency is None:
         raise StvsError("the transfer case needs a sweep with an outage: add --contingency DATASET.")
-    seed, outage = plan.recipe.seed, None
-    graph = any(model_class(name).TAKES_GRAPH for name in plan.models)
+    seed, outage = request.recipe.seed, None
+    graph = any(model_class(name).TAKES_GRAPH for name in request.models)
     with _opened(dataset) as runs:
-        specs = [spec_for([runs], name, rule=plan.rule, recipe=plan.recipe) for name in plan.models]
+        specs = [spec_for([runs], name, rule=request.rule, recipe=request.recipe) for name in request.models]
         specs = [spec.replace(window=min(spec.window, LONGEST_WINDOW)) for spec in specs]
         widest = specs[0].replace(window=LONGEST_WINDOW)
-        examples = read_labelled_runs([runs], widest, graph)
-        intact = split(examples, seed, by=plan.split)
-        if not examples.may_test.all() and len(specs) > 1 and "adaptive" in plan.models:
+        labelled = read_labelled_runs([runs], widest, graph)
+        intact = split(labelled, seed, by=request.split)
+        if not labelled.may_test.all() and len(specs) > 1 and "adaptive" in request.models:
             log.warning(
                 "warning: the adaptive model is left out, since it needs runs that are drawn at random."
             )
             specs = [spec for spec in specs if spec.name != "adaptive"]
-        about = {"network": paper.grid_of(runs), "dataset": _describe(runs, examples)}
-        about |= {"typical_runs": _typical_runs(runs, examples, widest.rule), "machine": _machine()}
+        about = {"network": paper.grid_of(runs), "dataset": _describe(runs, labelled)}
+        about |= {"typical_runs": _typical_runs(runs, labelled, widest.rule), "machine": _machine()}
     settings: dict[str, Any] = {
-        "dataset": examples.distinct().fingerprint,
-        "split": _split_name(plan.split, intact),
+        "dataset": labelled.distinct().fingerprint,
+        "split": _split_name(request.split, intact),
         "rule": widest.rule.model_dump(),
-        "recipe": plan.recipe.model_dump(),
+        "recipe": request.recipe.model_dump(),
     }
-    if contingency is not None and "transfer" in plan.cases:
-        few = paper.transfer_runs(len(widest.buses)) if plan.labelled_runs is None else plan.labelled_runs
+    if contingency is not None and "transfer" in request.cases:
+        few = (
+            paper.transfer_runs(len(widest.buses)) if request.labelled_runs is None else request.labelled_runs
+        )
         with _opened(contingency) as runs:
             changed = read_labelled_runs([runs], widest, graph)
             about["contingency"] = _describe(runs, changed)
-        _refuse_shared_runs(examples, changed)
+        _refuse_shared_runs(labelled, changed)
         outage = split(changed, seed, few, adapting=True)
         settings |= {"contingency": changed.distinct().fingerprint, "labelled_runs": few}
         if len(outage.test) < FEW_TEST_RUNS:
@@ -104,13 +106,13 @@ def _complete(store: Store, dataset: Runs, contingency: Runs | None, plan: Study
         store.write_split("split.csv", intact.ids())
         if outage is not None:
             store.write_split("contingency_split.csv", outage.ids())
-        for name in set(plan.models) & set(OWN_MODELS):
+        for name in set(request.models) & set(OWN_MODELS):
             store.keep_only(name, version_of(name))
         if done := len(store.results()):
             log.info(f"Keeping the {done} results in {store.folder}.")
         for spec in specs:
-            candidate = Candidate(spec, plan, intact, outage, store.model_folder(spec.name))
-            for case in plan.cases:
+            candidate = Candidate(spec, request, intact, outage, store.model_folder(spec.name))
+            for case in request.cases:
                 for setting, work in JOBS[case](candidate):
                     if not store.has(key := Key(case, spec.name, setting)):
                         store.put(key, metrics := work())
@@ -137,19 +139,19 @@ def _refuse_shared_runs(intact: LabelledRuns, changed: LabelledRuns) -> None:
         )
 
 
-def _describe(runs: xr.Dataset, examples: LabelledRuns) -> dict[str, Any]:
+def _describe(runs: xr.Dataset, labelled: LabelledRuns) -> dict[str, Any]:
     outages = np.unique(runs.outages.values).tolist() if "outages" in runs else []
     return {
         "file": Path(source_of(runs)).name,
         "runs": runs.sizes["scenario"],
         "buses": runs.sizes["bus"],
-        "class_counts": class_mix(examples.labels).runs.tolist(),
+        "class_counts": class_mix(labelled.labels).runs.tolist(),
         "outages": outages[0] if len(outages) == 1 else "drawn for each run" if outages else "",
     }
 
 
-def _typical_runs(runs: xr.Dataset, examples: LabelledRuns, rule: LabelRule) -> dict[str, Any]:
-    some = np.flatnonzero(np.isin(runs.scenario.values, examples.table.scenario.values[:300]))
+def _typical_runs(runs: xr.Dataset, labelled: LabelledRuns, rule: LabelRule) -> dict[str, Any]:
+    some = np.flatnonzero(np.isin(runs.scenario.values, labelled.table.scenario.values[:300]))
     typical = typical_runs(label_dataset(runs.isel(scenario=some), rule))
     return typical.assign(voltage=typical.voltage.astype(float).round(4)).to_dict()
 

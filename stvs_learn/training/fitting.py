@@ -257,7 +257,7 @@ def grid_search(
 
 
 def evaluate(
-    model: Model, examples: LabelledRuns, seed: int, feed: bool | None = None, missing: float = 0.0
+    model: Model, runs: LabelledRuns, seed: int, feed: bool | None = None, missing: float = 0.0
 ) -> Metrics:
     """Score `model` on windows with its training noise, and with a random `missing` share of gaps.
 
@@ -266,18 +266,16 @@ def evaluate(
     trained_on = model.spec.measurement
     feed = trained_on.feed_share == 1 if feed is None else feed
     measurement = Measurement(feed_share=float(feed), noise=trained_on.noise)
-    rng = np.random.default_rng([seed, len(examples)])
+    rng = np.random.default_rng([seed, len(runs)])
     verdicts, seconds = [], 0.0
-    model.for_runs(examples[:2]).judge_all(
-        examples[:2].windows(model.spec, seed)
-    )  # compiling is not testing time
-    for chunk in examples.chunks():
+    model.for_runs(runs[:2]).judge_all(runs[:2].windows(model.spec, seed))  # compiling is not testing time
+    for chunk in runs.chunks():
         windows = chunk.windows(model.spec, rng, measurement)
         windows[rng.random(windows.shape) < missing] = np.nan
         started = time.perf_counter()
         verdicts += model.for_runs(chunk).judge_all(windows)
         seconds += time.perf_counter() - started
-    return score(examples.labels, np.array([verdict.label for verdict in verdicts])) | {
+    return score(runs.labels, np.array([verdict.label for verdict in verdicts])) | {
         "decided_after": float(np.mean([verdict.decided_after for verdict in verdicts])),
         "test_seconds": seconds,
     }

@@ -70,7 +70,7 @@ class PlantDynamics:
         equations, powers = self._collect_equations()
         self.states = self._separate_states(equations)
         self.injections = [self._injection(member, port, power) for (member, port), power in powers.items()]
-        self._held: dict[Node, Node] = {}
+        self._last_values: dict[Node, Node] = {}
         solver = Solver(self._last_value, is_zero, NEWTON_ITERATIONS)
         self._solution = solver.solve({unknown: equation.re for unknown, equation in equations.items()})
 
@@ -161,10 +161,10 @@ class PlantDynamics:
         return Injection(member, port, -current)
 
     def _last_value(self, unknown: Node) -> Node:
-        if unknown not in self._held:
+        if unknown not in self._last_values:
             memory = self.remember(f"last_{unknown.name}", lift(self._starts[unknown]))
-            memory.update, self._held[unknown] = unknown, memory.node
-        return self._held[unknown]
+            memory.update, self._last_values[unknown] = unknown, memory.node
+        return self._last_values[unknown]
 
 
 class DynamicScope(Scope):

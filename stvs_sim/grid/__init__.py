@@ -1,1 +1,1 @@
-"""Grids: reading them, adding loads and renewables, and finding their operating points."""
+"""A grid as records, with a case's loads and plants on it; its network, topology and power flow."""

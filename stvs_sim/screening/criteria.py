@@ -143,7 +143,7 @@ class Criteria(Table):
 
 
 def _longest(times: NDArray, below: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """By column: the longest stretch of samples that are `below`, each standing for the time to the next."""
+    """By column: the longest time (s) that it is `below` on end. A sample lasts until the next."""
     interval = times[-1] - times[-2] if len(times) > 1 else 0.0
     last_above = np.maximum.accumulate(np.where(below, times[0] - interval, times[:, None]), axis=0)
     return (times[:, None] - last_above).max(axis=0)

@@ -229,7 +229,7 @@ class Tape:
         self._steps = [
             (node.op, [position[arg] for arg in node.args], node.name, node.value) for node in position
         ]
-        # By step: the values that it is the last to use. Dropping those keeps the work in the cache.
+        # By step: the values that it is the last to use. Dropping those keeps the work in the processor's cache.
         last_use = {arg: index for index, step in enumerate(self._steps) for arg in step[1]}
         kept = set(self._outputs)
         self._spent = [

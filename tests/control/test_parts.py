@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 
 from stvs_learn.control import comparison
 from stvs_learn.control.allocation import least_shedding
-from stvs_learn.control.forecast import Examples, loss_and_gradient, starting_weights
+from stvs_learn.control.forecast import Experience, loss_and_gradient, starting_weights
 from stvs_learn.control.policy import Seen
 from stvs_learn.control.relays import Relays
 from stvs_learn.control.trials import Trial
@@ -43,11 +43,11 @@ def test_the_written_gradient_is_the_losss():
     weights = starting_weights(5, rng.uniform(0.01, 0.1, (3, 2)), rng)
     weights = {name: values + rng.normal(0, 0.05, values.shape) for name, values in weights.items()}
     change = np.where(rng.random((7, 4, 3)) < 0.3, np.nan, rng.normal(0, 0.1, (7, 4, 3)))
-    examples = Examples(rng.normal(size=(7, 5)), rng.normal(0, 0.03, (7, 3)), rng.random((7, 2)), change)
-    for name, gradient in loss_and_gradient(weights, examples)[1].items():
+    experience = Experience(rng.normal(size=(7, 5)), rng.normal(0, 0.03, (7, 3)), rng.random((7, 2)), change)
+    for name, gradient in loss_and_gradient(weights, experience)[1].items():
         nudge = rng.normal(0, 1e-7, gradient.shape)
         up, down = (
-            loss_and_gradient(weights | {name: weights[name] + way}, examples)[0] for way in (nudge, -nudge)
+            loss_and_gradient(weights | {name: weights[name] + way}, experience)[0] for way in (nudge, -nudge)
         )
         assert (up - down) / 2 == pytest.approx((gradient * nudge).sum(), rel=1e-4), name
 

@@ -14,7 +14,7 @@ import pytest
 from stvs_learn import assess
 from stvs_learn.online import ChannelMap, assess_recording
 from stvs_learn.online.c37118.client import Loss
-from stvs_learn.online.c37118.conversation import Measurement
+from stvs_learn.online.c37118.conversation import PhasorFrame
 from stvs_learn.online.c37118.server import Server
 from stvs_learn.online.feed import as_stream
 from stvs_learn.online.streams.journal import open_journal
@@ -27,7 +27,7 @@ def arrivals(name, recording, delay=0.0, clock_error=0.0):
     """(arrival, name, measurement) for each frame, as if it were now."""
     configuration, now = as_stream(recording)[0], time.time() // 100 * 100
     rows = zip(recording.time, recording.voltage, strict=True)
-    return [(t + delay, name, Measurement(configuration, now + t + clock_error, row)) for t, row in rows]
+    return [(t + delay, name, PhasorFrame(configuration, now + t + clock_error, row)) for t, row in rows]
 
 
 def merged(model, *streams):

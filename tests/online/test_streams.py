@@ -14,7 +14,7 @@ from stvs_learn import assess
 from stvs_learn.online import ChannelMap, assess_recording
 from stvs_learn.online.c37118.client import Client, Loss
 from stvs_learn.online.c37118.configuration import Configuration, Format, Phasor, Station
-from stvs_learn.online.c37118.conversation import Measurement
+from stvs_learn.online.c37118.conversation import PhasorFrame
 from stvs_learn.online.c37118.data import Layout, StatusWord
 from stvs_learn.online.c37118.frames import Command, Frame, Kind, Splitter
 from stvs_learn.online.c37118.server import Server
@@ -65,7 +65,7 @@ def received(url, losses=1, **options):
 def measurements(recording, configuration=None, scale=1.0, start=EPOCH):
     configuration = configuration or configuration_of(*recording.buses)
     rows = zip(recording.time, recording.voltage, strict=True)
-    return [Measurement(configuration, start + time, row * scale) for time, row in rows]
+    return [PhasorFrame(configuration, start + time, row * scale) for time, row in rows]
 
 
 def monitor_of(model, channel_map=None, name="stream"):
@@ -350,7 +350,7 @@ def test_a_long_stream_takes_bounded_memory_and_says_when_it_is_blind(model, cap
     monitor, configuration = monitor_of(model), configuration_of(4, 5, 7, 9)
     values = [*np.random.default_rng(0).normal(1, 0.001, (1500, 4))] + [np.full(4, np.nan)] * 100
     assert not verdicts(
-        monitor, (Measurement(configuration, EPOCH + i / 60, v) for i, v in enumerate(values))
+        monitor, (PhasorFrame(configuration, EPOCH + i / 60, v) for i, v in enumerate(values))
     )
     assert len(monitor.assessor.inputs.voltage.time) < 500
     assert "no usable data: every PMU" in caplog.text
@@ -388,12 +388,12 @@ def test_the_live_view_shows_the_fault_and_keeps_names_as_text(model, frames_of)
 )
 def test_a_stream_past_a_limit_is_refused_at_its_first_frame(configuration, words):
     with pytest.raises(StvsError, match=words):
-        monitor_of(None).take("stream", Measurement(configuration, EPOCH, np.ones(1)), 0)
+        monitor_of(None).take("stream", PhasorFrame(configuration, EPOCH, np.ones(1)), 0)
 
 
 def test_a_cfg_3_says_which_phasors_are_phases_and_sequences():
     phasors = tuple(Phasor(name, component=kind) for name, kind in {"V": "+", "U": "a", "VOLT": "-"}.items())
     configuration = Configuration((Station("BUS 4", 1, Format.FLOAT_PHASORS, phasors),), 60)
     monitor = monitor_of(None, ChannelMap(base_kv=3**0.5))
-    monitor.take("stream", Measurement(configuration, EPOCH, np.array([1000, 950, 20])), 0)
+    monitor.take("stream", PhasorFrame(configuration, EPOCH, np.array([1000, 950, 20])), 0)
     assert monitor.streams["stream"].latest.values.ravel() == pytest.approx([1, 0.95])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from stvs_learn.labelling.rule import CLASS_NAMES, judge
 from stvs_learn.online import Assessor, Recording, assess_recording, read_recording
-from stvs_learn.online.assessment.screening import Condition, Screening
+from stvs_learn.online.assessment.channel_check import ChannelCheck, Condition
 from stvs_sim.common.errors import StvsError
 
 BUSES = (4, 5, 7, 9)
@@ -279,16 +279,16 @@ def test_frames_singly_or_in_blocks_give_the_same_records(model, seed):
 
 @given(st.integers(0, 1000), st.integers(1, 50))
 @settings(max_examples=15)
-def test_screening_does_not_depend_on_the_blocks(seed, size):
+def test_the_channel_check_does_not_depend_on_the_blocks(seed, size):
     time, voltage, _ = next(spoiled(seed).blocks())
-    screening = Screening(4)
-    found = [screening.push(time[i : i + size], voltage[i : i + size]) for i in range(0, len(time), size)]
-    assert (np.concatenate(found) == Screening(4).push(time, voltage)).all()
+    check = ChannelCheck(4)
+    found = [check.push(time[i : i + size], voltage[i : i + size]) for i in range(0, len(time), size)]
+    assert (np.concatenate(found) == ChannelCheck(4).push(time, voltage)).all()
 
 
 def test_an_exact_simulations_steady_lead_is_not_frozen(frames_of):
     recording = frames_of("fidvr", lead=8)
-    assert (Screening(4).push(recording.time, recording.voltage) == Condition.SOUND).all()
+    assert (ChannelCheck(4).push(recording.time, recording.voltage) == Condition.SOUND).all()
 
 
 def test_frames_of_the_wrong_shape_are_refused(model):

@@ -1,1 +1,1 @@
-"""From per-unit frames to verdicts: screening, finding faults, the prediction, and what was then measured."""
+"""From per-unit frames to verdicts: checking channels, finding faults, the prediction, and what was then measured."""

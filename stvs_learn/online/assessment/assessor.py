@@ -1,4 +1,4 @@
-"""The one path from frames to verdicts: screen them, find each fault, ask the model, and keep watching."""
+"""The one path from frames to verdicts: check them, find each fault, ask the model, and keep watching."""
 
 import itertools
 import logging

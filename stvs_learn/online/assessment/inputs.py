@@ -1,4 +1,4 @@
-"""What the assessor has been given lately, once screened, and a notice of whatever was wrong with it."""
+"""What the assessor has been given lately, once checked, and a notice of whatever was wrong with it."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stvs_learn.online.assessment.channel_check import ChannelCheck, Condition
 from stvs_learn.online.assessment.recent_frames import RecentFrames, mean_of
-from stvs_learn.online.assessment.screening import Condition, Screening
 
 _SPAN = 7.0  # s of frames: the longest fault and window, with the level before them
 _LONGEST_SILENCE = 1.0  # s with no usable value
@@ -30,7 +30,7 @@ class Inputs:
         places = {bus: place for place, bus in enumerate(buses)}
         self._places = np.array([places.get(bus, -1) for bus in model_buses])
         self._in_order = self.buses == self.model_buses
-        self._screening = Screening(len(buses))
+        self._check = ChannelCheck(len(buses))
         self.voltage, self.lowest = RecentFrames(_SPAN, len(model_buses)), RecentFrames(_SPAN, len(buses))
         self.notices: deque[Notice] = deque(maxlen=_MAX_NOTICES)  # the caller takes them out
         self.condition = np.zeros(len(buses), np.int8)  # in the latest frame
@@ -40,10 +40,10 @@ class Inputs:
         self.now = -np.inf
 
     def push(self, time: np.ndarray, voltage: np.ndarray, lowest: np.ndarray | None) -> np.ndarray:
-        """Take in frames (time, bus). Returns the screened voltages of the model's buses."""
+        """Take in frames (time, bus). Returns the checked voltages of the model's buses."""
         voltage = np.where(np.isfinite(voltage), voltage, np.nan).astype(np.float32, copy=False)
         lowest = voltage if lowest is None else lowest
-        condition = self._screening.push(time, voltage)
+        condition = self._check.push(time, voltage)
         self.condition = np.where(np.isnan(voltage[-1]), self.condition, condition[-1])
         if condition.any():
             self._note_troubles(time, condition)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from stvs_learn.online.c37118.conversation import Conversation, Measurement
+from stvs_learn.online.c37118.conversation import Conversation, PhasorFrame
 from stvs_learn.online.c37118.frames import MAX_FRAME_BYTES, FrameError, Splitter
 from stvs_learn.online.c37118.sockets import Address, listen_on
 
@@ -25,7 +25,7 @@ class Loss:
 
 
 class Client:
-    """Iterating yields each data frame's `Measurement`, and each `Loss`, until `stop` is called.
+    """Iterating yields each data frame's `PhasorFrame`, and each `Loss`, until `stop` is called.
 
     Commands go to `source`, and data come back the same way or to the UDP address `listen`. With no `source`,
     the PMU sends there unasked. Datagrams count only from the source's host, or else from `sender` if given.
@@ -49,7 +49,7 @@ class Client:
     def stop(self) -> None:
         self._stopped.set()
 
-    def __iter__(self) -> Iterator[Measurement | Loss]:
+    def __iter__(self) -> Iterator[PhasorFrame | Loss]:
         # A PMU that sends unasked repeats its configuration only once a minute, so that one is kept.
         unasked = None if self._source else Conversation(None, self._stream_id, self._extended)
         with self._listener or ExitStack():
@@ -85,7 +85,7 @@ class Client:
         sockets.append(connection)
         return connection.sendall
 
-    def _converse(self, sockets: list[socket.socket], conversation: Conversation) -> Iterator[Measurement]:
+    def _converse(self, sockets: list[socket.socket], conversation: Conversation) -> Iterator[PhasorFrame]:
         with selectors.DefaultSelector() as selector:
             splitters = {each.fileno(): (each, Splitter()) for each in sockets}
             for each in sockets:

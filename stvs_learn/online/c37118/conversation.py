@@ -20,7 +20,7 @@ _REQUESTS = {
 
 
 @dataclass(frozen=True)
-class Measurement:
+class PhasorFrame:
     configuration: Configuration
     time: float  # s since 1970
     phasors: np.ndarray  # as in `Reading`
@@ -58,7 +58,7 @@ class Conversation:
     def stop(self) -> None:
         self._send(Command.STOP)
 
-    def receive(self, frame: Frame) -> Iterator[Measurement]:
+    def receive(self, frame: Frame) -> Iterator[PhasorFrame]:
         # Whoever answers a request is the stream, but anyone may send to an open port.
         answers = self._sender and frame.kind in _REQUESTS
         if frame.stream_id != self._stream_id and not answers:
@@ -74,7 +74,7 @@ class Conversation:
             if configuration := self._parts.add(frame.body) if extended else Configuration.decode(frame.body):
                 yield from self._adopt(configuration, frame)
 
-    def _adopt(self, configuration: Configuration, frame: Frame) -> Iterator[Measurement]:
+    def _adopt(self, configuration: Configuration, frame: Frame) -> Iterator[PhasorFrame]:
         first, layout = self._current is None, Layout(configuration)
         self._current, self._stream_id, self._kind = (configuration, layout), frame.stream_id, frame.kind
         self._asking, self._change_flags, self._other_id = False, None, None
@@ -85,7 +85,7 @@ class Conversation:
         for held in waiting:
             yield from self.receive(held)
 
-    def _measure(self, frame: Frame) -> Measurement | None:
+    def _measure(self, frame: Frame) -> PhasorFrame | None:
         """The frame's measurement; or None, having asked for a configuration that explains it."""
         assert self._current
         configuration, layout = self._current
@@ -96,7 +96,7 @@ class Conversation:
             if self._change_flags in (None, flags):
                 self._change_flags = flags
                 seconds = frame.second + frame.fraction / configuration.time_base
-                return Measurement(configuration, seconds, reading.phasors)
+                return PhasorFrame(configuration, seconds, reading.phasors)
         self._ask(self._kinds.index(self._kind or self._kinds[0]))
         return None
 

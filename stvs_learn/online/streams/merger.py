@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stvs_learn.online.channels.limits import MAX_STEP_BACK
-from stvs_learn.online.streams.stream import Frame, Stream
+from stvs_learn.online.streams.stream import BusFrame, Stream
 
 MAX_DELAY = 0.2  # s
 _START_UP = 2.0  # s for which a stream that has not yet answered is waited for
@@ -18,7 +18,7 @@ _SAME = 0.1  # of a frame: timestamps that are so close are one instant
 
 class Instant(NamedTuple):
     time: float  # s since 1970
-    values: list[np.ndarray | None]  # each stream's, as in `Frame`
+    values: list[np.ndarray | None]  # each stream's, as in `BusFrame`
 
 
 class Merger:
@@ -28,7 +28,7 @@ class Merger:
         self._streams, self._max_delay = streams, max_delay
         self._began: float | None = None
         self._last = -np.inf  # the latest instant given out
-        self._previous: dict[Stream, Frame] = {}
+        self._previous: dict[Stream, BusFrame] = {}
 
     def release(self, now: float, flush: bool = False) -> Iterator[Instant]:
         """The instants that are complete, or overdue at `now` (monotonic). Time goes back only by a long step."""
@@ -78,7 +78,7 @@ class Merger:
                 break
         return flowing[stream]
 
-    def _next_frame(self) -> tuple[Stream, Frame] | None:
+    def _next_frame(self) -> tuple[Stream, BusFrame] | None:
         """The frame that sets the next instant: the fastest stream's, unless it lacks the earliest one."""
         for stream in self._streams:
             while stream.pending and stream.pending[0].time <= self._last + _SAME / stream.rate:

@@ -12,10 +12,10 @@ from stvs_learn.online.assessment.assessor import Assessor, log_notice
 from stvs_learn.online.assessment.inputs import Notice
 from stvs_learn.online.assessment.record import Assessment
 from stvs_learn.online.c37118.client import Loss
-from stvs_learn.online.c37118.conversation import Measurement
+from stvs_learn.online.c37118.conversation import PhasorFrame
 from stvs_learn.online.channels.channel_map import ChannelMap
 from stvs_learn.online.streams.merger import MAX_DELAY, Instant, Merger
-from stvs_learn.online.streams.stream import BROKEN, Status, Stream
+from stvs_learn.online.streams.stream import BROKEN, Stream, StreamStatus
 from stvs_sim.common.errors import StvsError
 
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def log_status(stream: Stream, status: Status, detail: str) -> None:
-    if status is Status.OK:
+def log_status(stream: Stream, status: StreamStatus, detail: str) -> None:
+    if status is StreamStatus.OK:
         log.info(f"{stream.name}: watching.")
     else:
         log.warning(f"warning: {stream.name}: {status}: {detail.removesuffix('.')}.")
@@ -46,13 +46,13 @@ class Monitor:
         confirm: bool = False,
         ids: Iterator[int | str] | None = None,
         notify: Callable[[Notice], None] = log_notice,
-        on_status: Callable[[Stream, Status, str], None] = log_status,
+        on_status: Callable[[Stream, StreamStatus, str], None] = log_status,
     ) -> None:
         self._model, self._confirm, self._ids = model, confirm, ids or itertools.count(1)
         self._notify, self._on_status = notify, on_status
         needed = model.buses if model else None
         self.streams = {name: Stream(name, own, needed, len(maps) == 1) for name, own in maps.items()}
-        self.statuses = dict.fromkeys(maps, (Status.CONNECTING, ""))
+        self.statuses = dict.fromkeys(maps, (StreamStatus.CONNECTING, ""))
         self._merger = Merger(list(self.streams.values()), max_delay)
         self.assessor: Assessor | None = None
         self.start: datetime | None = None  # of the first frame
@@ -63,7 +63,7 @@ class Monitor:
         self._layout: list[object] = []  # what `_places` was worked out from
         self._places: list[np.ndarray] = []  # of each stream's buses among the assessor's
 
-    def take(self, name: str, item: Measurement | Loss, arrived: float) -> list[Assessment]:
+    def take(self, name: str, item: PhasorFrame | Loss, arrived: float) -> list[Assessment]:
         """The lines that a stream's measurement, or the loss of its connection, completes."""
         self.streams[name].take(item, arrived)
         # A running monitor outlasts a bad configuration, but one that has nothing to start on says so.

@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from stvs_learn.online.assessment.record import Assessment
 from stvs_learn.online.c37118.client import Client, Loss
-from stvs_learn.online.c37118.conversation import Measurement
+from stvs_learn.online.c37118.conversation import PhasorFrame
 from stvs_learn.online.streams.monitor import Monitor
 
 _TICK = 0.02  # s
 _BACKLOG = 4096  # frames, past which the readers wait
 _HANG_UP = 0.5  # s that the readers get to stop their streams
-_Arrival = tuple[str, Measurement | Loss | Exception, float]
+_Arrival = tuple[str, PhasorFrame | Loss | Exception, float]
 
 
 def watch(
@@ -30,7 +30,7 @@ def watch(
     ]
     now = time.monotonic()
 
-    def handle(name: str, item: Measurement | Loss | Exception, arrived: float) -> list[Assessment]:
+    def handle(name: str, item: PhasorFrame | Loss | Exception, arrived: float) -> list[Assessment]:
         nonlocal now
         if isinstance(item, Exception):
             raise item

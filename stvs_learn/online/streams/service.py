@@ -15,7 +15,7 @@ from stvs_learn.online.streams.journal import Journal
 from stvs_learn.online.streams.monitor import Monitor
 from stvs_learn.online.streams.receiving import watch
 from stvs_learn.online.streams.site import Site
-from stvs_learn.online.streams.stream import Status, Stream
+from stvs_learn.online.streams.stream import Stream, StreamStatus
 from stvs_sim.common.errors import StvsError
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Service:
         feeds = {name: status for name, (status, _) in self.monitor.statuses.items()}
         self._journal.write("verdict", **record, feeds=feeds)
 
-    def _write_status(self, stream: Stream, status: Status, detail: str) -> None:
+    def _write_status(self, stream: Stream, status: StreamStatus, detail: str) -> None:
         self._journal.write(
             "feed", stream=stream.name, status=status, **({"detail": detail} if detail else {})
         )
@@ -90,7 +90,7 @@ class Service:
             for name, stream in monitor.streams.items()
             for status, detail in [monitor.statuses[name]]
         }
-        healthy = [feed["status"] is Status.OK for feed in feeds.values()]
+        healthy = [feed["status"] is StreamStatus.OK for feed in feeds.values()]
         voltages, low, bad = {}, [], {}
         if assessor and any(healthy):  # else the latest frame is an old one
             voltages, bad = assessor.inputs.latest_voltages(), assessor.inputs.latest_problems()

@@ -10,7 +10,7 @@ import numpy as np
 
 from stvs_learn.online.c37118.client import Loss
 from stvs_learn.online.c37118.configuration import Configuration, Phasor
-from stvs_learn.online.c37118.conversation import Measurement
+from stvs_learn.online.c37118.conversation import PhasorFrame
 from stvs_learn.online.channels.bus_channels import BusChannels
 from stvs_learn.online.channels.channel_map import ChannelMap
 from stvs_learn.online.channels.limits import MAX_STEP_BACK, STREAM_RATES
@@ -24,7 +24,7 @@ _SILENT_SECONDS = 1.0  # with no frame
 _LATE_SECONDS = 0.5  # of frames that missed their turn
 
 
-class Status(StrEnum):
+class StreamStatus(StrEnum):
     OK = "ok"
     CONNECTING = "connecting"
     DOWN = "down"
@@ -37,10 +37,10 @@ class Status(StrEnum):
     AHEAD = "ahead"
 
 
-BROKEN = (Status.DOWN, Status.MISCONFIGURED, Status.STUCK_CLOCK)  # no frame gets through
+BROKEN = (StreamStatus.DOWN, StreamStatus.MISCONFIGURED, StreamStatus.STUCK_CLOCK)  # no frame gets through
 
 
-class Frame(NamedTuple):
+class BusFrame(NamedTuple):
     time: float  # s since 1970
     arrived: float  # s, on this computer's monotonic clock
     values: np.ndarray  # (2, bus) in pu: the voltage, and the lowest phase
@@ -53,8 +53,8 @@ class Stream:
         self.name, self._map, self._needed, self._alone = name, channel_map, needed, alone
         self.channels: BusChannels | None = None  # of the last configuration that could be mapped
         self.rate = 0.0
-        self.pending: deque[Frame] = deque()  # the merger takes them out
-        self.latest: Frame | None = None
+        self.pending: deque[BusFrame] = deque()  # the merger takes them out
+        self.latest: BusFrame | None = None
         self.frames = self.missed_frames = 0
         self.usable_at = -np.inf  # when the last frame with a usable value arrived
         self.loss: Loss | None = None
@@ -67,36 +67,43 @@ class Stream:
         self._levels_checked = self._stuck = False
         self._same_stamps = self._not_rising = self._rising = self._blind_frames = 0
 
-    def status(self, now: float) -> tuple[Status, str]:
+    def status(self, now: float) -> tuple[StreamStatus, str]:
         """The status, and a sentence on any but a good one."""
         if self.loss:
-            return Status.DOWN, self.loss.cause
+            return StreamStatus.DOWN, self.loss.cause
         if self._heard_at is None:
-            return Status.CONNECTING, ""
+            return StreamStatus.CONNECTING, ""
         if self.mistake:
-            return Status.MISCONFIGURED, self.mistake
+            return StreamStatus.MISCONFIGURED, self.mistake
         if now - self._heard_at > _SILENT_SECONDS:
-            return Status.SILENT, f"no frame has come for {_SILENT_SECONDS:g} s"
+            return StreamStatus.SILENT, f"no frame has come for {_SILENT_SECONDS:g} s"
         if self._stuck:
             return (
-                Status.STUCK_CLOCK,
+                StreamStatus.STUCK_CLOCK,
                 "its timestamps have stopped advancing, so its frames cannot be assessed",
             )
         if self._blind_frames >= _BLIND_SECONDS * self.rate:
             return (
-                Status.NO_DATA,
+                StreamStatus.NO_DATA,
                 "every PMU reads zero, or marks its data as bad, absent or not synchronised",
             )
         if self.late_frames >= _LATE_SECONDS * self.rate:
-            return Status.LATE, "its frames come too late to be merged. Check its clock, or raise max_delay"
+            return (
+                StreamStatus.LATE,
+                "its frames come too late to be merged. Check its clock, or raise max_delay",
+            )
         if self.ahead:
             return (
-                Status.AHEAD,
+                StreamStatus.AHEAD,
                 "its timestamps are ahead of the other streams'. Check the clocks, or raise max_delay",
             )
-        return (Status.FROZEN, "every channel repeats its last value") if self.frozen else (Status.OK, "")
+        return (
+            (StreamStatus.FROZEN, "every channel repeats its last value")
+            if self.frozen
+            else (StreamStatus.OK, "")
+        )
 
-    def take(self, item: Measurement | Loss, arrived: float) -> None:
+    def take(self, item: PhasorFrame | Loss, arrived: float) -> None:
         if isinstance(item, Loss):
             self.loss = item
             return
@@ -157,7 +164,7 @@ class Stream:
             self.usable_at = arrived
         if self.latest:
             self.missed_frames += max(0, round((stamp - self.latest.time) * self.rate) - 1)
-        self.latest, self.frames = Frame(stamp, arrived, values), self.frames + 1
+        self.latest, self.frames = BusFrame(stamp, arrived, values), self.frames + 1
         self.pending.append(self.latest)
 
 

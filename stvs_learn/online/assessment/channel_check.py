@@ -30,7 +30,7 @@ class Condition(IntEnum):
         return others.get(self, "frozen")
 
 
-class Screening:
+class ChannelCheck:
     """Give it frames singly or in blocks: it finds the same conditions."""
 
     def __init__(self, buses: int) -> None:
