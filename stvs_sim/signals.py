@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+_GIVEN_NAMES = {"pi", "sqrt", "base_mva", "unit_p", "unit_q"}
+
 
 @dataclass(frozen=True)
 class Signal:
@@ -17,6 +19,11 @@ class Signal:
     @property
     def is_summed(self) -> bool:
         return self.over in ("generator", "load")
+
+    @property
+    def model_names(self) -> set[str]:
+        """The names in `equation` that a unit's model must have."""
+        return set(compile(self.equation, "signal", "eval").co_names) - _GIVEN_NAMES
 
 
 SIGNALS = {

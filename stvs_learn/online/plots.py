@@ -64,8 +64,7 @@ def plot_event(assessment: Assessment, path: Path) -> None:
 
     assert assessment.frames
     event, (time, voltage), used = assessment.event, assessment.frames, assessment.decided_after
-    fault_end = event.cleared_at or event.ended_at or event.started_at
-    end = (event.cleared_at or event.started_at) + (used or 0) + _BEFORE
+    fault_end, end = event.fault_end, event.origin + (used or 0) + _BEFORE
     shown = slice(*time.searchsorted([event.started_at - _BEFORE, max(end, event.started_at + _AFTER)]))
     figure = Figure(figsize=(8, 4.5), layout="constrained")
     axes = figure.add_subplot(xlabel="Time from the start of the source (s)", ylabel="Voltage (pu)")

@@ -1,16 +1,16 @@
-"""What `assess` does with each kind of source: a recording, one stream, or a site's streams."""
+"""What `assess` does with each kind of source: a recording, or one stream."""
 
 import json
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from stvs_learn.online.assessment.assessor import Assessor, log_notice
+from stvs_learn.online.assessment.assessor import assess_recording, log_notice
 from stvs_learn.online.assessment.inputs import Notice
 from stvs_learn.online.assessment.record import Assessment
 from stvs_learn.online.c37118.client import Client
@@ -41,7 +41,7 @@ class Report:
         self._events: set[int | str] = set()
         self._troubled = False
 
-    def add(self, assessments: list[Assessment], start: datetime | None) -> None:
+    def add(self, assessments: Iterable[Assessment], start: datetime | None) -> None:
         for assessment in map(self._amend, assessments):
             self._events.add(assessment.event_id)
             if self.json_lines:
@@ -69,12 +69,7 @@ def assess_file(model: Model | None, path: str, channel_map: ChannelMap, report:
     with open_recording(path, channel_map, model.buses if model else None) as recording:
         if not model:  # else a bus that is missed gets a warning
             log.info(f"Watching bus {list_buses(recording.buses)}.")
-        assessor = Assessor(
-            model, recording.rate, recording.other_buses, buses=recording.buses, notify=report.notify
-        )
-        for block in recording.blocks():
-            report.add(assessor.push(*block), recording.start)
-        report.add(assessor.finish(), recording.start)
+        report.add(assess_recording(model, recording, report.notify), recording.start)
     report.sum_up(len(recording.time))
 
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from stvs_learn.data import paper
 from stvs_learn.labelling.rule import LabelRule
+from stvs_learn.metrics import Metrics
 from stvs_learn.models.folder import HISTORY
 from stvs_learn.report import plots
 from stvs_learn.report.text import describe_rule
@@ -22,7 +23,8 @@ def write_report(store: Store, figure_format: str | None = None) -> Path:
     """Write report.html, and with a `figure_format` each of its figures as a file in figures/."""
     manifest, table = store.manifest(), store.table()
     cases = {str(case): rows for case, rows in table.groupby("case", sort=False)}
-    figures = _figures(store, cases)
+    base = {key.model: metrics for key, metrics in store.results().items() if key.case == "base"}
+    figures = _figures(store, cases, base)
     if figure_format:
         for name, figure in figures.items():
             plots.save(figure, store.folder / "figures" / name, figure_format)
@@ -35,19 +37,18 @@ def write_report(store: Store, figure_format: str | None = None) -> Path:
         rule=describe_rule(LabelRule(**manifest["settings"]["rule"])),
         cases={case: records(rows) for case, rows in cases.items()},
         ranking=_ranking(cases["base"]) if "base" in cases else None,
-        base={key.model: metrics for key, metrics in store.results().items() if key.case == "base"},
+        base=base,
         paper_counts=paper.class_counts(manifest["about"]["network"]),
         class_titles=plots.CLASS_TITLES,
         transfer_titles=TRANSFER_TITLES,
     )
 
 
-def _figures(store: Store, cases: dict[str, pd.DataFrame]) -> dict[str, Figure]:
+def _figures(store: Store, cases: dict[str, pd.DataFrame], base: dict[str, Metrics]) -> dict[str, Figure]:
     figures = {
         "trajectories": plots.trajectories(xr.Dataset.from_dict(store.manifest()["about"]["typical_runs"]))
     }
-    if "base" in cases:
-        base = {key.model: metrics for key, metrics in store.results().items() if key.case == "base"}
+    if base:
         figures["confusion"] = plots.confusion_matrices({name: base[name]["confusion"] for name in base})
         if any("trade_offs" in metrics for metrics in base.values()):
             figures["trade_offs"] = trade_offs(base)

@@ -8,7 +8,7 @@ from andes.core import AntiWindup
 
 from stvs_sim.andes_adapter.initial import InitialPlant, InitialScope
 from stvs_sim.andes_adapter.scope import Scope, Unsupported, is_zero
-from stvs_sim.symbolic.algebra import Value, atan2, cos, lift, parse, sin, where
+from stvs_sim.symbolic.algebra import Value, atan2, conj, cos, lift, parse, sin, where
 from stvs_sim.symbolic.graph import Node, apply, substitute, symbol
 from stvs_sim.symbolic.solve import Solver
 
@@ -88,6 +88,12 @@ class PlantDynamics:
         value = lift(value)
         return Value(*substitute((value.re, value.im), self._solution))
 
+    def power(self, injection: Injection) -> Value:
+        """What a unit gives its bus, in pu."""
+        port = self.ports[injection.port]
+        voltage = Value(port.cosine, port.sine) * port.magnitude
+        return voltage * conj(injection.source - injection.admittance * voltage)
+
     def remember(self, name: str, start: Value) -> Memory:
         """A new memory, whose `update` the caller sets."""
         node = symbol(name)
@@ -157,7 +163,7 @@ class PlantDynamics:
         if hasattr(scope.model, "norton"):
             g, b, real, imag = (parse(term, scope) for term in scope.model.norton)
             return Injection(member, port, real + 1j * imag, g + 1j * b)
-        current = Value(drawn.re, apply("neg", drawn.im)) * Value(bus.cosine, bus.sine) / bus.magnitude
+        current = conj(drawn) * Value(bus.cosine, bus.sine) / bus.magnitude
         return Injection(member, port, -current)
 
     def _last_value(self, unknown: Node) -> Node:

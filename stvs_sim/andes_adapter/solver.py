@@ -85,10 +85,7 @@ class Solver:
         signal, power = SIGNALS[name], self._powers()
         given = {"pi": np.pi, "sqrt": np.sqrt, "base_mva": self.system.config.mva}
         given |= {"unit_p": power.real, "unit_q": power.imag}
-        equation = compile(signal.equation, name, "eval")
-        values = eval(
-            equation, {word: self._by_unit(word) for word in equation.co_names if word not in given} | given
-        )
+        values = eval(signal.equation, given | {word: self._by_unit(word) for word in signal.model_names})
         values = np.where(self.connected > 0, values, 0.0 if signal.is_summed else np.nan)
         return values[self.model.recorded_units(name)]
 

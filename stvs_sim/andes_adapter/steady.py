@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from stvs_sim.andes_adapter.dynamics import STEP, Injection, PlantDynamics, State
 from stvs_sim.grid.families import SteadyCheck
-from stvs_sim.symbolic.algebra import Value, conj, cos, lift, sin, where
+from stvs_sim.symbolic.algebra import Value, cos, lift, sin, where
 from stvs_sim.symbolic.graph import ZERO, Node, Tape, parameter, substitute
 
 
@@ -57,9 +57,7 @@ def _state_errors(state: State) -> list[Value]:
 
 
 def _power_error(plant: PlantDynamics, injection: Injection) -> Value:
-    port, model = plant.ports[injection.port], plant.scopes[injection.member].model
-    voltage = Value(port.cosine, port.sine) * port.magnitude
-    injected = voltage * conj(injection.source - injection.admittance * voltage)
+    injected, model = plant.power(injection), plant.scopes[injection.member].model
     active, reactive = (plant.initial.input(part, injection.member) for part in "pq")
     return abs((-injected if "unit" in model.params else injected) - active - 1j * reactive)
 

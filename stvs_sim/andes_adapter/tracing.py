@@ -18,10 +18,8 @@ from stvs_sim.grid.compose import StudyGrid
 from stvs_sim.grid.families import PlantFamily
 from stvs_sim.grid.operating_points import OperatingPoints
 from stvs_sim.signals import SIGNALS
-from stvs_sim.symbolic.algebra import Value, conj, lift, parse, where
+from stvs_sim.symbolic.algebra import Value, lift, parse, where
 from stvs_sim.symbolic.graph import Node, Tape, substitute, symbol, symbols_in
-
-_SIGNAL_NAMES = {"pi", "sqrt", "base_mva", "unit_p", "unit_q"}
 
 
 class Norton(NamedTuple):
@@ -97,9 +95,7 @@ def _has_signal(member: Member, name: str) -> bool:
         return False
     if signal.is_summed:
         return ("unit" in model.params) == (signal.over == "load")
-    return all(
-        hasattr(model, word) for word in set(compile(signal.equation, name, "eval").co_names) - _SIGNAL_NAMES
-    )
+    return all(hasattr(model, word) for word in signal.model_names)
 
 
 class TracedPlant:
@@ -194,16 +190,13 @@ class TracedPlant:
     def _signal(self, name: str, member: int) -> Node:
         scope, signal = self.dynamics.scopes[member], SIGNALS[name]
         (injection,) = (each for each in self.dynamics.injections if each.member == member)
-        port = self.dynamics.ports[injection.port]
-        voltage = Value(port.cosine, port.sine) * port.magnitude
-        power = voltage * conj(injection.source - injection.admittance * voltage)
+        power = self.dynamics.power(injection)
         given = {
             "unit_p": lift(power.re),
             "unit_q": lift(power.im),
             "base_mva": lift(scope.model.system.config.mva),
         }
-        words = set(compile(signal.equation, name, "eval").co_names) - _SIGNAL_NAMES
-        value = parse(signal.equation, given | {word: scope[word] for word in words})
+        value = parse(signal.equation, given | {word: scope[word] for word in signal.model_names})
         return (
             self._scaled(member, self.dynamics.explicit(value)).re
             if signal.is_summed

@@ -176,13 +176,15 @@ class Recorded(Protocol):
     def blocks(self) -> Iterator[Frames]: ...
 
 
-def assess_recording(model: Model | None, recording: Recorded) -> Iterator[Assessment]:
+def assess_recording(
+    model: Model | None, recording: Recorded, notify: Callable[[Notice], None] = log_notice
+) -> Iterator[Assessment]:
     """The lines for the events in `recording`, in order of time. With no model, only the measured ones."""
     if model and set(model.buses).isdisjoint(recording.buses):
         raise StvsError(
             f"the recording has buses {list_buses(recording.buses)}, and none of {list_buses(model.buses)}."
         )
-    assessor = Assessor(model, recording.rate, recording.other_buses, buses=recording.buses)
+    assessor = Assessor(model, recording.rate, recording.other_buses, buses=recording.buses, notify=notify)
     for block in recording.blocks():
         yield from assessor.push(*block)
     yield from assessor.finish()

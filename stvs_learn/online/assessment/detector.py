@@ -45,6 +45,16 @@ class Event:
     cleared_at: float | None = None  # the first frame past half of the step up
     ended_at: float | None = None  # the frame that confirmed the clearing, or at which waiting for it stopped
 
+    @property
+    def origin(self) -> float:
+        """What the times after it count from: its clearing, or else its start."""
+        return self.started_at if self.cleared_at is None else self.cleared_at
+
+    @property
+    def fault_end(self) -> float:
+        """Its clearing, or else the last time at which its fault was seen."""
+        return self.ended_at if self.cleared_at is None and self.ended_at is not None else self.origin
+
 
 class _Rise(NamedTuple):
     """A step up that is under way."""

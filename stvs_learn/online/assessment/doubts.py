@@ -93,8 +93,8 @@ def about_lone_drop(buses: Sequence[int], drops: np.ndarray) -> str:
 
 def drops_in(event: Event, history: RecentFrames) -> np.ndarray:
     """How far (pu) each bus was below its pre-fault level during the fault, on average."""
-    end = event.cleared_at or event.ended_at or event.started_at
-    return event.prefault - mean_of(history.between(event.started_at, max(end, event.started_at + 1e-6)))
+    end = max(event.fault_end, event.started_at + 1e-6)
+    return event.prefault - mean_of(history.between(event.started_at, end))
 
 
 def odd_channels(buses: Sequence[int], prefault: np.ndarray, drops: np.ndarray) -> dict[int, str]:

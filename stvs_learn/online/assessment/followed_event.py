@@ -72,12 +72,8 @@ class FollowedEvent:
         self.closed_at = spell.time
         if self._standing is not Label.UNSTABLE:
             self._standing, low = Label.UNSTABLE, np.isfinite(spell.since)
-            outcome = Outcome(Label.UNSTABLE, spell.time - self._origin, spell.voltage, low, final=True)
+            outcome = Outcome(Label.UNSTABLE, spell.time - self.event.origin, spell.voltage, low, final=True)
             yield self._measured_line(outcome, reasons, self._lately_bad(spell.time))
-
-    @property
-    def _origin(self) -> float:
-        return self.event.started_at if self.event.cleared_at is None else self.event.cleared_at
 
     def _predict(self, now: float, ended: bool) -> Iterator[Assessment]:
         """The predicted line, when it is due. The recovery is followed from then on."""
@@ -93,7 +89,7 @@ class FollowedEvent:
             return
         gaps = np.isin(inputs.buses, list(self._odd))
         self._recovery = Recovery(
-            self._origin, self._context.horizon, self.prefault, self._context.rule, gaps
+            self.event.origin, self._context.horizon, self.prefault, self._context.rule, gaps
         )
         if not model:
             return
@@ -127,7 +123,7 @@ class FollowedEvent:
         event, inputs = self.event, self._inputs
         yield self._context.source_doubt
         if prediction.cut_short:
-            yield f"the source ended {now - self._origin:.2f} s after clearing"
+            yield f"the source ended {now - self.event.origin:.2f} s after clearing"
         if self._next_fault_at <= prediction.used_until:
             yield "another fault began within the window"
         yield from doubts.about_event(model, event, inputs.voltage, self._context.rate, prediction.used_until)
