@@ -86,10 +86,8 @@ def main(
     check_destination(out, overwrite)
     if choose_runs and base is None:
         raise StvsError("--choose-runs is for adapting a model: name one with --from.")
-    chosen_buses, chosen_rule = (
-        _parse_buses(buses),
-        LabelRule.parse(rule or (), base.spec.rule if base else None),
-    )
+    chosen_buses = _parse_buses(buses)
+    chosen_rule = LabelRule.parse(rule or (), base.spec.rule if base else None)
     with ExitStack() as files:
         opened = [files.enter_context(open_dataset(path)) for path in paths]
         if base is None:

@@ -34,10 +34,8 @@ def main(
     from stvs_learn.training.saving import writing_netcdf
     from stvs_sim import Simulator, load_case
 
-    case, chosen_rule = (
-        load_case(case_name, overrides or ()).with_sweep(seed=seed),
-        LabelRule.parse(rule or ()),
-    )
+    case = load_case(case_name, overrides or ()).with_sweep(seed=seed)
+    chosen_rule = LabelRule.parse(rule or ())
     out, n = out or Path("data", f"{case.name}_boundary.nc"), case.sweep.scenarios // 3 if n is None else n
     if out.is_dir() or (out.exists() and not overwrite):
         raise StvsError(f"{out} already exists. Choose another --out, or add --overwrite to replace a file.")

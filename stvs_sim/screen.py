@@ -41,12 +41,10 @@ def main(
     from stvs_sim.screening.run import screen_case
     from stvs_sim.screening.study_case import Scope
 
-    case, other = (load_case(name, overrides or ()) if name else None for name in (case_name, against))
-    assert case is not None
-    folder, scope = (
-        out or Path("screenings", case.name),
-        Scope(tuple(area or ()), tuple(zone or ()), min_kv, max_kv),
-    )
+    case = load_case(case_name, overrides or ())
+    other = load_case(against, overrides or ()) if against else None
+    folder = out or Path("screenings", case.name)
+    scope = Scope(tuple(area or ()), tuple(zone or ()), min_kv, max_kv)
     table = screen_case(case, folder, criteria, margin, other, scope, engine, jobs, scheduler, overwrite)
     counts = tally(table)
     print(

@@ -40,9 +40,8 @@ class Task(Settings):
     loads: tuple[str | int, ...] | None = None  # that may be shed; by default every one
     buses: tuple[int, ...] | None = None  # that are observed and judged; by default those of the loads
     envelope: str = "stepped"  # a preset or a criteria file
-    duration: Annotated[float, Field(gt=0, le=300)] | None = (
-        None  # s after clearing; by default the envelope's
-    )
+    # In s after clearing; by default the envelope's.
+    duration: Annotated[float, Field(gt=0, le=300)] | None = None
     delay: Annotated[float, Field(ge=0, le=10)] = 0.1  # s from an order to the breaker
     noise: Annotated[float, Field(ge=0, le=0.2)] = 0.0  # pu: the PMUs' standard deviation
     most_share: Annotated[float, Field(gt=0, le=1)] = 1.0  # of a pre-fault load, in one step
@@ -77,9 +76,7 @@ class SheddingGrid:
         else:
             groups = [_named_loads(model, str(name)) for name in task.loads]
         self.loads = [name for name, _ in groups]
-        self.members = np.zeros(
-            (len(groups), len(records))
-        )  # 1 where an action sheds one of the grid's loads
+        self.members = np.zeros((len(groups), len(records)))  # 1 where an action sheds a load
         for action, (_, positions) in enumerate(groups):
             self.members[action, positions] = 1
         if not groups or (self.members.sum(axis=0) > 1).any():
@@ -200,9 +197,8 @@ class Episodes:
             raise StvsError(
                 f"An action has a share for each of the {len(self.grid.loads)} loads: {self.grid.loads}."
             )
-        for episode, load in np.argwhere(
-            ~((shares >= 0) & (shares <= most + 1e-6))
-        ):  # float32 rounds the limit
+        allowed = (shares >= 0) & (shares <= most + 1e-6)  # float32 rounds the limit
+        for episode, load in np.argwhere(~allowed):
             raise StvsError(
                 f"The action for load {self.grid.loads[load]} is {shares[episode, load]:g}, "
                 f"and must be a share from 0 to {most:g}."

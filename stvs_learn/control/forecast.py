@@ -120,9 +120,8 @@ def trained(weights: Arrays, experience: Experience, epochs: float, rng: np.rand
     for step in range(steps):
         rows = rng.integers(len(experience.order), size=_BATCH)
         rate = _LEARNING_RATE * min((step + 1) / 100, 1 - step / steps)
-        for name, slope in loss_and_gradient(weights, Experience(*(part[rows] for part in experience)))[
-            1
-        ].items():
+        _, gradient = loss_and_gradient(weights, Experience(*(part[rows] for part in experience)))
+        for name, slope in gradient.items():
             mean[name] += 0.1 * (slope - mean[name])
             square[name] += 0.02 * (slope**2 + 1e-16 - square[name])
             weights[name] -= rate * mean[name] / np.sqrt(square[name])

@@ -26,8 +26,8 @@ class Tree(ClassicalModel):
             "children": np.stack([tree.children_left, tree.children_right], axis=1),
             "feature": tree.feature,
             "threshold": tree.threshold,
-            "class_shares": tree.value[:, 0]
-            @ np.eye(len(CLASS_NAMES))[grower.classes_],  # one may be absent,
+            # The runs may lack a class, which then gets a column of zeros.
+            "class_shares": tree.value[:, 0] @ np.eye(len(CLASS_NAMES))[grower.classes_],
         }
 
     @staticmethod

@@ -108,13 +108,8 @@ class StreamPanel:
                 )
             ]
         else:
-            state = (
-                "FAULT: assessing"
-                if assessor.busy
-                else "LOW VOLTAGE"
-                if assessor.watch.low_now().any()
-                else ""
-            )
+            low_now = "LOW VOLTAGE" if assessor.watch.low_now().any() else ""
+            state = "FAULT: assessing" if assessor.busy else low_now
             lowest = min(voltages, key=voltages.__getitem__)
             body = [
                 Text.assemble(

@@ -101,16 +101,15 @@ def encode(event: Event, topology: Topology, source: str) -> tuple:
         raise StvsError(f"{source}: {name} has no length, so its location is 0 or 1.")
     impedance = complex(event.resistance or 0, event.reactance or 0)
     return (
-        *(
-            on_tick(event.at),
-            action,
-            element,
-            backwards,
-            event.share or event.location or 0,
-            event.phases or 3,
-        ),
+        on_tick(event.at),
+        action,
+        element,
+        backwards,
+        event.share or event.location or 0,
+        event.phases or 3,
         impedance if abs(impedance) >= 1e-6 else 1j * BOLTED,
-        *(complex(event.r2 or 0, event.x2 or 0), complex(event.r0 or 0, event.x0 or 0)),
+        complex(event.r2 or 0, event.x2 or 0),
+        complex(event.r0 or 0, event.x0 or 0),
         event.zero_sequence_ratio or ZERO_SEQUENCE_RATIO,
     )
 

@@ -82,10 +82,8 @@ def _is_blank(cell: Any) -> bool:
 
 
 def _fill(column: pd.Series, values: NDArray[np.float64], least: float, greatest: float) -> None:
-    given, filled = (
-        pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan),
-        column.notna().to_numpy(),
-    )
+    given = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    filled = column.notna().to_numpy()
     for row in np.flatnonzero(filled & ~((least <= given) & (given <= greatest))):
         raise StvsError(
             f"row {column.index[row]}: {column.name} is {column.iloc[row]}, and with this case it must be a "

@@ -142,10 +142,6 @@ def _draw_limits(panel: Axes, criteria: Criteria, end: float) -> None:
 
 
 def _number(value: float | None, digits: int = 2, endless: str = "never") -> str:
-    return (
-        "–"
-        if value is None or math.isnan(value)
-        else endless
-        if math.isinf(value)
-        else f"{value:,.{digits}f}"
-    )
+    if value is None or math.isnan(value):
+        return "–"
+    return endless if math.isinf(value) else f"{value:,.{digits}f}"

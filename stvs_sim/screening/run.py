@@ -1,7 +1,6 @@
 """One whole screening: run the contingencies, judge them, and write the folder."""
 
 import logging
-from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -54,9 +53,8 @@ def screen_case(
     request = {"case": ours, "criteria": criteria.model_dump(), "margin": varied, "against": theirs}
 
     with exclusive(folder / layout.REQUEST):
-        simulators = [
-            Simulator(each, engine) for each, _ in ready
-        ]  # a case that cannot run costs no earlier result
+        # These come first, so that a case that cannot run costs no earlier result.
+        simulators = [Simulator(each, engine) for each, _ in ready]
         layout.open_folder(folder, request, overwrite)
         screened = []
         for simulator, (_, assumptions), name in zip(
@@ -103,17 +101,5 @@ def _compare(table: pd.DataFrame, other: pd.DataFrame) -> None:
     theirs = other.set_index("contingency").reindex(table.contingency).set_axis(table.index)
     for name in ("passes", "recovery_time", "load_lost"):
         table[f"against_{name}"] = theirs[name]
-    table["change"] = list(_changes(table.passes, theirs.passes))
-
-
-def _changes(ours: pd.Series, theirs: pd.Series) -> Iterator[str]:
-    for now, before in zip(ours, theirs, strict=True):
-        yield (
-            "unknown"
-            if pd.isna(now) or pd.isna(before)
-            else "none"
-            if now == before
-            else "cured"
-            if now
-            else "broken"
-        )
+    change = table.passes.astype(float) - theirs.passes.astype(float)
+    table["change"] = change.map({1: "cured", 0: "none", -1: "broken"}).fillna("unknown")

@@ -86,24 +86,20 @@ def _unsampled(case: Case) -> tuple[Case, list[str]]:
     def of_range(key: str, value: Range) -> float:
         return middle(key, value.low, value.high)
 
-    load = {
-        key: (
-            middle(f"load.{key}", *getattr(case.load, key)) if key in case.load.model_fields_set else written,
-        )
-        * 2
+    level, motors = (
+        middle(f"load.{key}", *getattr(case.load, key)) if key in case.load.model_fields_set else written
         for key, written in (("level", 1.0), ("motor_share", 0.0))
-    }
+    )
     outputs = [float(plant_output(plant, 0.5)) for plant in case.renewables]
     plants = [
         plant.model_copy(update={"output": (p, p)}) for plant, p in zip(case.renewables, outputs, strict=True)
     ]
     changes = {
-        "load": case.load.model_copy(update=load),
+        "load": case.load.model_copy(update={"level": (level, level), "motor_share": (motors, motors)}),
         "renewables": tuple(plants),
         "grid": case.grid.model_copy(update={"random_outages": (0, 0)}),
     }
     fixed = map_ranges(case.model_copy(update=changes), of_range)
-    level, motors = load["level"][0], load["motor_share"][0]
     assumptions = [
         f"Each load is at {100 * level:g}% of its value in the grid's data.",
         "A load that has no model in the grid's data or the case is "

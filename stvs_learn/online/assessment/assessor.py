@@ -66,15 +66,15 @@ class Assessor:
         self._context = Context(
             self.inputs, rate, model and model.for_feed(rate), source_doubt, rule, horizon, confirm
         )
-        self._detector, self.watch = (
-            Detector(len(self.inputs.model_buses)),
-            LowVoltageWatch(len(self.buses), rule),
-        )
+        self._detector = Detector(len(self.inputs.model_buses))
+        self.watch = LowVoltageWatch(len(self.buses), rule)
         self._ids: Iterator[int | str] = ids or itertools.count(1)
         self._notify = notify
         self._open: list[FollowedEvent] = []
         self._latest: FollowedEvent | None = None
-        self._reported_spells = np.full(len(self.buses), np.nan)  # when each bus's began
+        self._reported_spells = np.full(
+            len(self.buses), np.nan
+        )  # s: the start of each bus's last reported spell
 
     @property
     def busy(self) -> bool:

@@ -55,10 +55,8 @@ class ChannelCheck:
         changes, repeats = self._count("changes", changed), self._count("repeats", repeated)
         streak = changes - self._last("changes at a repeat", repeated, changes, 0)
         was_lively = self._last("lively", changed & (streak >= _LIVELY_FRAMES), now) == changed_at
-        repeats, still_for = (
-            repeats - self._last("repeats at a change", changed, repeats, 0),
-            now - changed_at,
-        )
+        repeats = repeats - self._last("repeats at a change", changed, repeats, 0)
+        still_for = now - changed_at
         stopped = was_lively & (repeats >= _STOPPED_FRAMES) & (still_for >= _STOPPED_TIME)
         still = repeated & (stopped | (still_for > _LONGEST_STILL))
         left_behind = repeated & (fell | rose) & (still_for > _MOVE_TIME) & (repeats >= 2)

@@ -69,9 +69,6 @@ def median_of(frames: np.ndarray) -> np.ndarray:
     """Each bus's median of the values that are there. numpy's takes a millisecond when there are gaps."""
     if not len(frames):
         return np.full(frames.shape[1], np.nan, np.float32)
-    ordered, count, buses = (
-        np.sort(frames, axis=0),
-        (~np.isnan(frames)).sum(axis=0),
-        np.arange(frames.shape[1]),
-    )
+    ordered, buses = np.sort(frames, axis=0), np.arange(frames.shape[1])
+    count = (~np.isnan(frames)).sum(axis=0)
     return (ordered[(count - 1) // 2, buses] + ordered[count // 2, buses]) / 2

@@ -63,9 +63,8 @@ class BusChannels:
         flat = [column for columns in read.values() for column in columns]
         self.columns = [column.channel for column in flat]
         self.bases = np.array([column.base for column in flat], np.float32)  # each one's value at 1 pu
-        self.places = np.repeat(
-            np.arange(len(read)), [len(columns) for columns in read.values()]
-        )  # of its bus
+        # By column: the place of its bus in `buses`.
+        self.places = np.repeat(np.arange(len(read)), [len(columns) for columns in read.values()])
         self.has_phases = len(flat) > len(read)
         self._shares = np.array([column.share for column in flat], np.float32)
         self._starts = np.flatnonzero(np.diff(self.places, prepend=-1))

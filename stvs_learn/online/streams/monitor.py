@@ -124,17 +124,9 @@ class Monitor:
             return []
         assessments = self._end_events()
         others = [bus for channels in mapped.values() for bus in channels.other_buses]
-        self._rate, self.assessor = (
-            rate,
-            Assessor(
-                self._model,
-                rate,
-                others,
-                buses=buses,
-                confirm=self._confirm,
-                ids=self._ids,
-                notify=self._notify,
-            ),
+        self._rate = rate
+        self.assessor = Assessor(
+            self._model, rate, others, buses=buses, confirm=self._confirm, ids=self._ids, notify=self._notify
         )
         self.assessor.warm_up()
         if len(streams) > 1 and (absent := needed - set(buses)):

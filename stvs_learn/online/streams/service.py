@@ -96,16 +96,11 @@ class Service:
             voltages, bad = assessor.inputs.latest_voltages(), assessor.inputs.latest_problems()
             low = [assessor.buses[place] for place in np.flatnonzero(assessor.watch.low_now())]
         expected = {*(assessor.buses if assessor else ()), *(self._model.buses if self._model else ())}
-        missing, lowest = (
-            sorted(expected - voltages.keys()),
-            min(voltages, key=voltages.__getitem__, default=None),
-        )
+        missing = sorted(expected - voltages.keys())
+        lowest = min(voltages, key=voltages.__getitem__, default=None)
+        health = "ok" if all(healthy) and not (missing or bad) else "degraded"
         return {
-            "status": "blind"
-            if not voltages
-            else "ok"
-            if all(healthy) and not (missing or bad)
-            else "degraded",
+            "status": health if voltages else "blind",
             "feeds": feeds,
             "timestamp": self._stamp(monitor.elapsed),
             "lowest_voltage": None if lowest is None else round(voltages[lowest], 4),

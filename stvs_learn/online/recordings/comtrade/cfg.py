@@ -31,9 +31,8 @@ class Cfg:
     analogs: tuple[Analog, ...]
     digitals: int
     frequency: float  # Hz
-    rates: tuple[
-        tuple[float, int], ...
-    ]  # samples a second, up to which sample; 0 leaves it to the timestamps
+    # Samples a second, and up to which sample. A rate of 0 leaves it to the timestamps.
+    rates: tuple[tuple[float, int], ...]
     start: datetime | None
     sample_type: str | None  # numpy's; None is ASCII
     tick: float  # s in a unit of the timestamps

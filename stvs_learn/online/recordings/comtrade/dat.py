@@ -15,9 +15,8 @@ from stvs_sim.common.errors import StvsError
 _ASCII_MISSING = (99_999, 999_999)
 _NO_TIMESTAMP = 0xFFFFFFFF
 _FLOAT_MISSING = 3e38
-Block = tuple[
-    np.ndarray, np.ndarray, np.ndarray
-]  # the samples' numbers, timestamps and counts (sample, channel)
+# The samples' numbers, timestamps and counts (sample, channel).
+Block = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
