@@ -3,13 +3,14 @@
 import copy
 import hashlib
 import inspect
+import io
 import pickle
 import re
 import sys
 import uuid
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -63,10 +64,15 @@ def import_model(reference: str) -> str:
         assert spec is not None and spec.loader is not None
         sys.modules[spec.name] = module = module_from_spec(spec)
         spec.loader.exec_module(module)
-    elif not re.fullmatch(r"\w[\w.]*", where) or find_spec(where.partition(".")[0]) is None:
-        raise StvsError(f"--models {reference}: there is no module {where!r}. Name a model as file.py:Name.")
     else:
-        module = import_module(where)
+        try:
+            if not re.fullmatch(r"\w[\w.]*", where):
+                raise ModuleNotFoundError(name=where)
+            module = import_module(where)
+        except ModuleNotFoundError as error:
+            raise StvsError(
+                f"--models {reference}: there is no module {error.name!r}. Name a model as file.py:Name."
+            ) from None
     if not hasattr(module, attribute):
         raise StvsError(f"--models {reference}: {where} defines no {attribute!r}.")
     register_model(name := attribute.lower(), getattr(module, attribute))
@@ -76,12 +82,25 @@ def import_model(reference: str) -> str:
 def version_of(name: str) -> str:
     """What changes with an own model's code or settings. If its code cannot be read, it changes every time."""
     model = getattr(OWN_MODELS[name], "untrained", OWN_MODELS[name])
+    modules, settings = {model.__module__}, io.BytesIO()
+
+    class Tracker(pickle.Pickler):
+        """A pickle holds a pipeline's steps only by their names, so this notes where their code is."""
+
+        def reducer_override(self, part: Any) -> Any:
+            if inspect.isclass(part) or inspect.isfunction(part):
+                file = str(getattr(inspect.getmodule(part), "__file__", ""))
+                if file.endswith(".py") or part.__module__ == "__main__":
+                    modules.add(part.__module__)
+            return NotImplemented
+
     try:
-        code = inspect.getsource(sys.modules[model.__module__])
-        settings = b"" if isinstance(model, type) else pickle.dumps(model)
+        if not isinstance(model, type):
+            Tracker(settings).dump(model)
+        code = "".join(inspect.getsource(sys.modules[module]) for module in sorted(modules))
     except OSError, TypeError, KeyError, AttributeError, pickle.PicklingError:
         return uuid.uuid4().hex
-    return hashlib.sha256(code.encode() + settings).hexdigest()
+    return hashlib.sha256(code.encode() + settings.getvalue()).hexdigest()
 
 
 class Estimator(FixedWindowModel):
@@ -97,7 +116,7 @@ class Estimator(FixedWindowModel):
     def train(cls, spec: ModelSpec, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
         model = cls(spec, cls.remember(spec, training, recipe.seed))
         model.trained, model._training = cls._new(), training
-        model.trained.fit(*model._examples([training], recipe.seed))
+        model.trained.fit(*model._inputs_and_labels([training], recipe.seed))
         return model
 
     def adapt(self, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Self:
@@ -106,10 +125,10 @@ class Estimator(FixedWindowModel):
         model._training = training
         if hasattr(self.trained, "adapt"):
             model.trained = copy.deepcopy(self.trained)
-            model.trained.adapt(*model._examples([training], recipe.seed))
+            model.trained.adapt(*model._inputs_and_labels([training], recipe.seed))
         else:
             model.trained, old = self._new(), self._training.at_most(len(training), recipe.seed)
-            model.trained.fit(*model._examples([training, old], recipe.seed))
+            model.trained.fit(*model._inputs_and_labels([training, old], recipe.seed))
         return model
 
     def for_runs(self, runs: LabelledRuns) -> Self:
@@ -138,7 +157,9 @@ class Estimator(FixedWindowModel):
     def _new(cls) -> Any:
         return cls.untrained() if isinstance(cls.untrained, type) else copy.deepcopy(cls.untrained)
 
-    def _examples(self, sets: Sequence[LabelledRuns], seed: int) -> tuple[np.ndarray | Graph, np.ndarray]:
+    def _inputs_and_labels(
+        self, sets: Sequence[LabelledRuns], seed: int
+    ) -> tuple[np.ndarray | Graph, np.ndarray]:
         rng = np.random.default_rng(seed)
         windows = np.concatenate([part.windows(self.spec, rng) for runs in sets for part in runs.chunks()])
         table = xr.concat([runs.table for runs in sets], "run")

@@ -1,16 +1,16 @@
-"""What `assess` does with each kind of source: a recording, one stream, or a site's streams."""
+"""What `assess` does with each kind of source: a recording, or one stream."""
 
 import json
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from stvs_learn.online.assessment.assessor import Assessor, log_notice
+from stvs_learn.online.assessment.assessor import assess_recording, log_notice
 from stvs_learn.online.assessment.inputs import Notice
 from stvs_learn.online.assessment.record import Assessment
 from stvs_learn.online.c37118.client import Client
@@ -20,7 +20,7 @@ from stvs_learn.online.channels.channel_map import ChannelMap
 from stvs_learn.online.recordings import open_recording
 from stvs_learn.online.streams.monitor import Monitor, log_status
 from stvs_learn.online.streams.receiving import stopped_by_signals, watch
-from stvs_learn.online.streams.stream import BROKEN, Status, Stream
+from stvs_learn.online.streams.stream import BROKEN, Stream, StreamStatus
 from stvs_learn.online.view import live_view, verdict_line
 from stvs_sim.common.errors import StvsError
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_UNUSABLE = (*BROKEN, Status.NO_DATA)
+_UNUSABLE = (*BROKEN, StreamStatus.NO_DATA)
 _CLOSED = "closed"  # by the other end while its data were good, which is how a replay ends
 
 
@@ -41,7 +41,7 @@ class Report:
         self._events: set[int | str] = set()
         self._troubled = False
 
-    def add(self, assessments: list[Assessment], start: datetime | None) -> None:
+    def add(self, assessments: Iterable[Assessment], start: datetime | None) -> None:
         for assessment in map(self._amend, assessments):
             self._events.add(assessment.event_id)
             if self.json_lines:
@@ -53,9 +53,9 @@ class Report:
         self._troubled = True
         log_notice(notice)
 
-    def on_status(self, stream: Stream, status: Status, detail: str) -> None:
+    def on_status(self, stream: Stream, status: StreamStatus, detail: str) -> None:
         if stream.frames:  # a server that is not up yet is no news, and `--wait` ends in an error
-            self._troubled |= status is not Status.OK and not (stream.loss and stream.loss.closed)
+            self._troubled |= status is not StreamStatus.OK and not (stream.loss and stream.loss.closed)
             log_status(stream, status, detail)
 
     def sum_up(self, frames: int) -> None:
@@ -69,12 +69,7 @@ def assess_file(model: Model | None, path: str, channel_map: ChannelMap, report:
     with open_recording(path, channel_map, model.buses if model else None) as recording:
         if not model:  # else a bus that is missed gets a warning
             log.info(f"Watching bus {list_buses(recording.buses)}.")
-        assessor = Assessor(
-            model, recording.rate, recording.other_buses, buses=recording.buses, notify=report.notify
-        )
-        for block in recording.blocks():
-            report.add(assessor.push(*block), recording.start)
-        report.add(assessor.finish(), recording.start)
+        report.add(assess_recording(model, recording, report.notify), recording.start)
     report.sum_up(len(recording.time))
 
 
@@ -98,11 +93,11 @@ def assess_stream(
             report.add(assessments, monitor.start)
             redraw()
             status, detail = monitor.statuses[name]
-            if status is Status.OK:
+            if status is StreamStatus.OK:
                 failure = ""
             elif status in _UNUSABLE and not (stream.loss and (stream.loss.closed or failure)):
                 failure = f"{status}: {detail}"
-            elif status is Status.DOWN:
+            elif status is StreamStatus.DOWN:
                 failure = failure or _CLOSED
             if status in _UNUSABLE and time.monotonic() - max(stream.usable_at, began) >= wait:
                 gave_up = True

@@ -8,7 +8,7 @@ from andes.core import AntiWindup
 
 from stvs_sim.andes_adapter.initial import InitialPlant, InitialScope
 from stvs_sim.andes_adapter.scope import Scope, Unsupported, is_zero
-from stvs_sim.symbolic.algebra import Value, atan2, cos, lift, parse, sin, where
+from stvs_sim.symbolic.algebra import Value, atan2, conj, cos, lift, parse, sin, where
 from stvs_sim.symbolic.graph import Node, apply, substitute, symbol
 from stvs_sim.symbolic.solve import Solver
 
@@ -70,7 +70,7 @@ class PlantDynamics:
         equations, powers = self._collect_equations()
         self.states = self._separate_states(equations)
         self.injections = [self._injection(member, port, power) for (member, port), power in powers.items()]
-        self._held: dict[Node, Node] = {}
+        self._last_values: dict[Node, Node] = {}
         solver = Solver(self._last_value, is_zero, NEWTON_ITERATIONS)
         self._solution = solver.solve({unknown: equation.re for unknown, equation in equations.items()})
 
@@ -87,6 +87,12 @@ class PlantDynamics:
     def explicit(self, value: Value | Node) -> Value:
         value = lift(value)
         return Value(*substitute((value.re, value.im), self._solution))
+
+    def power(self, injection: Injection) -> Value:
+        """What a unit gives its bus, in pu."""
+        port = self.ports[injection.port]
+        voltage = Value(port.cosine, port.sine) * port.magnitude
+        return voltage * conj(injection.source - injection.admittance * voltage)
 
     def remember(self, name: str, start: Value) -> Memory:
         """A new memory, whose `update` the caller sets."""
@@ -157,14 +163,14 @@ class PlantDynamics:
         if hasattr(scope.model, "norton"):
             g, b, real, imag = (parse(term, scope) for term in scope.model.norton)
             return Injection(member, port, real + 1j * imag, g + 1j * b)
-        current = Value(drawn.re, apply("neg", drawn.im)) * Value(bus.cosine, bus.sine) / bus.magnitude
+        current = conj(drawn) * Value(bus.cosine, bus.sine) / bus.magnitude
         return Injection(member, port, -current)
 
     def _last_value(self, unknown: Node) -> Node:
-        if unknown not in self._held:
+        if unknown not in self._last_values:
             memory = self.remember(f"last_{unknown.name}", lift(self._starts[unknown]))
-            memory.update, self._held[unknown] = unknown, memory.node
-        return self._held[unknown]
+            memory.update, self._last_values[unknown] = unknown, memory.node
+        return self._last_values[unknown]
 
 
 class DynamicScope(Scope):

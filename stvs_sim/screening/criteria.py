@@ -112,7 +112,7 @@ class Criteria(Table):
     def judge(
         self, times: NDArray, voltage: NDArray, prefault: NDArray, began: float, cleared: float
     ) -> BusVerdicts:
-        """One run's `voltage` (time, bus), in pu. Its first event `began`, and its last fault was `cleared`.
+        """One run's `voltage` (time, bus), in pu. Its disturbance `began`, and its last fault was `cleared`.
 
         With no fault the two are equal, and the dips count from the start. A missing sample breaks no rule.
         """
@@ -143,7 +143,7 @@ class Criteria(Table):
 
 
 def _longest(times: NDArray, below: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """By column: the longest stretch of samples that are `below`, each standing for the time to the next."""
+    """By column: the longest time (s) that it is `below` on end. A sample lasts until the next."""
     interval = times[-1] - times[-2] if len(times) > 1 else 0.0
     last_above = np.maximum.accumulate(np.where(below, times[0] - interval, times[:, None]), axis=0)
     return (times[:, None] - last_above).max(axis=0)

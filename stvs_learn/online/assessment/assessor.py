@@ -1,4 +1,4 @@
-"""The one path from frames to verdicts: screen them, find each fault, ask the model, and keep watching."""
+"""The one path from frames to verdicts: check them, find each fault, ask the model, and keep watching."""
 
 import itertools
 import logging
@@ -66,15 +66,15 @@ class Assessor:
         self._context = Context(
             self.inputs, rate, model and model.for_feed(rate), source_doubt, rule, horizon, confirm
         )
-        self._detector, self.watch = (
-            Detector(len(self.inputs.model_buses)),
-            LowVoltageWatch(len(self.buses), rule),
-        )
+        self._detector = Detector(len(self.inputs.model_buses))
+        self.watch = LowVoltageWatch(len(self.buses), rule)
         self._ids: Iterator[int | str] = ids or itertools.count(1)
         self._notify = notify
         self._open: list[FollowedEvent] = []
         self._latest: FollowedEvent | None = None
-        self._reported_spells = np.full(len(self.buses), np.nan)  # when each bus's began
+        self._reported_spells = np.full(
+            len(self.buses), np.nan
+        )  # s: the start of each bus's last reported spell
 
     @property
     def busy(self) -> bool:
@@ -176,13 +176,15 @@ class Recorded(Protocol):
     def blocks(self) -> Iterator[Frames]: ...
 
 
-def assess_recording(model: Model | None, recording: Recorded) -> Iterator[Assessment]:
+def assess_recording(
+    model: Model | None, recording: Recorded, notify: Callable[[Notice], None] = log_notice
+) -> Iterator[Assessment]:
     """The lines for the events in `recording`, in order of time. With no model, only the measured ones."""
     if model and set(model.buses).isdisjoint(recording.buses):
         raise StvsError(
             f"the recording has buses {list_buses(recording.buses)}, and none of {list_buses(model.buses)}."
         )
-    assessor = Assessor(model, recording.rate, recording.other_buses, buses=recording.buses)
+    assessor = Assessor(model, recording.rate, recording.other_buses, buses=recording.buses, notify=notify)
     for block in recording.blocks():
         yield from assessor.push(*block)
     yield from assessor.finish()

@@ -15,7 +15,7 @@ from stvs_learn.online.streams.journal import Journal
 from stvs_learn.online.streams.monitor import Monitor
 from stvs_learn.online.streams.receiving import watch
 from stvs_learn.online.streams.site import Site
-from stvs_learn.online.streams.stream import Status, Stream
+from stvs_learn.online.streams.stream import Stream, StreamStatus
 from stvs_sim.common.errors import StvsError
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Service:
         feeds = {name: status for name, (status, _) in self.monitor.statuses.items()}
         self._journal.write("verdict", **record, feeds=feeds)
 
-    def _write_status(self, stream: Stream, status: Status, detail: str) -> None:
+    def _write_status(self, stream: Stream, status: StreamStatus, detail: str) -> None:
         self._journal.write(
             "feed", stream=stream.name, status=status, **({"detail": detail} if detail else {})
         )
@@ -90,22 +90,17 @@ class Service:
             for name, stream in monitor.streams.items()
             for status, detail in [monitor.statuses[name]]
         }
-        healthy = [feed["status"] is Status.OK for feed in feeds.values()]
+        healthy = [feed["status"] is StreamStatus.OK for feed in feeds.values()]
         voltages, low, bad = {}, [], {}
         if assessor and any(healthy):  # else the latest frame is an old one
             voltages, bad = assessor.inputs.latest_voltages(), assessor.inputs.latest_problems()
             low = [assessor.buses[place] for place in np.flatnonzero(assessor.watch.low_now())]
         expected = {*(assessor.buses if assessor else ()), *(self._model.buses if self._model else ())}
-        missing, lowest = (
-            sorted(expected - voltages.keys()),
-            min(voltages, key=voltages.__getitem__, default=None),
-        )
+        missing = sorted(expected - voltages.keys())
+        lowest = min(voltages, key=voltages.__getitem__, default=None)
+        health = "ok" if all(healthy) and not (missing or bad) else "degraded"
         return {
-            "status": "blind"
-            if not voltages
-            else "ok"
-            if all(healthy) and not (missing or bad)
-            else "degraded",
+            "status": health if voltages else "blind",
             "feeds": feeds,
             "timestamp": self._stamp(monitor.elapsed),
             "lowest_voltage": None if lowest is None else round(voltages[lowest], 4),
