@@ -1,4 +1,4 @@
-"""How near the time loop comes to a core's peak rate of float64 arithmetic."""
+"""How near the time loop comes to a core's peak rate of float32 arithmetic."""
 
 import ast
 import time
@@ -7,25 +7,26 @@ import numpy as np
 from numba import njit
 
 from stvs_sim import Simulator
-from stvs_sim.codegen.lanes import load, pointer_to, store
-from stvs_sim.codegen.layout import LANES
+from stvs_sim.codegen.lanes import lane_count, load, pointer_to, store
+
+LANES = lane_count("float32")
 
 
 def kernel_rate() -> float:
-    """A lower bound, in FLOP/s: it counts one network iteration a stage, and no refactorisation."""
+    """A lower bound, in FLOP/s: it leaves out most of the network's iterations, and its factorisations."""
     simulator = Simulator("ne39")
     network = simulator.model.network
-    stage = 16 * len(network.pattern.neighbour) + 13 * network.size
+    step = 2 * (16 * len(network.pattern.neighbour) + 13 * network.size)
     for program in simulator.programs:
         operations = (
             node
             for node in ast.walk(ast.parse(program.source))
             if isinstance(node, ast.BinOp) and not _is_address(node)
         )
-        stage += len(program.constants) * sum(1 for _ in operations)
+        step += len(program.constants) * sum(1 for _ in operations)
     batch, started = simulator.start(simulator.sampler.draw(0, 512)), time.process_time()
     batch.advance()
-    return 2 * LANES * batch._runs.steps * stage / (time.process_time() - started)
+    return LANES * batch._runs.steps * step / (time.process_time() - started)
 
 
 def _is_address(node: ast.BinOp) -> bool:
@@ -36,7 +37,7 @@ def _is_address(node: ast.BinOp) -> bool:
 
 def peak_rate() -> float:
     """FLOP/s of independent fused multiply-adds in registers."""
-    table, rounds = np.full((7, LANES), 0.5), 50_000_000
+    table, rounds = np.full((7, LANES), 0.5, np.float32), 50_000_000
     _multiply_add(table, 1)
     started = time.process_time()
     _multiply_add(table, rounds)

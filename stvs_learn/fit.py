@@ -134,7 +134,7 @@ def main(
 
 
 def _newest_dataset(folder: Path) -> Path:
-    from stvs_learn.training.saving import holds_labels
+    from stvs_learn.report.labels import holds_labels
 
     for path in sorted(folder.glob("*.nc"), key=lambda path: path.stat().st_mtime, reverse=True):
         if not holds_labels(path):

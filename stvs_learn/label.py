@@ -27,8 +27,8 @@ def main(
     from stvs_learn.data.paper import class_counts, grid_of
     from stvs_learn.labelling.datasets import label_dataset
     from stvs_learn.labelling.rule import LabelRule
+    from stvs_learn.report.labels import check_labels_destination, save_labels
     from stvs_learn.report.text import describe_mix
-    from stvs_learn.training.saving import check_labels_destination, save_labels
     from stvs_sim.dataset import open_dataset
 
     out = out or dataset.parent / "labels" / f"{dataset.stem}.nc"

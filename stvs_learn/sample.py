@@ -28,10 +28,10 @@ def main(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing dataset.")] = False,
 ) -> None:
     """Simulate CASE in rounds, each where the class is hardest to guess. A random tenth is kept for the test."""
+    from stvs_learn.data.netcdf import writing_netcdf
     from stvs_learn.labelling.rule import LabelRule
     from stvs_learn.sampling.rounds import boundary_runs
     from stvs_learn.sampling.writing import write_pieces
-    from stvs_learn.training.saving import writing_netcdf
     from stvs_sim import Simulator, load_case
 
     case = load_case(case_name, overrides or ()).with_sweep(seed=seed)

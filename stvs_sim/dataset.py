@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 VOLTAGE_RESOLUTION = 1e-4  # pu
 MISSING_VOLTAGE = np.iinfo(np.int16).min
+THERMAL_DURATION = 30.0  # s that it takes to tell a delayed recovery from a collapse, where heat trips loads
 CHUNK_SCENARIOS = 16
 BLOCK_VALUES = 8_000_000  # how many voltages `blocks` holds at a time
 

@@ -17,7 +17,7 @@ from stvs_sim.scenarios.events import on_tick
 from stvs_sim.screening.criteria import load_criteria
 from stvs_sim.simulator import Simulator
 from stvs_sim.simulator.batch import Batch
-from stvs_sim.simulator.preparation import prepare_cached
+from stvs_sim.simulator.trial import prepare_with_consent
 
 INTERVAL = 0.1  # s between decisions
 ENDED = -2.0  # pu: a margin below this comes from a missing sample, so its run has ended
@@ -69,7 +69,7 @@ class SheddingGrid:
             raise StvsError(
                 f"envelope: {self.criteria.name} has no `envelope` whose times count from clearing."
             )
-        model = prepare_cached(case, True).model_of(case)
+        model = prepare_with_consent(case, True).model_of(case)
         records = model.study.grid["PQ"]
         if task.loads is None:
             groups = [(load["name"], [position]) for position, load in enumerate(records) if load["p0"] > 0]

@@ -24,9 +24,8 @@ class LabelledRuns:
     """Valid runs with their labels. The voltages stay in a scratch file, and windows are cut on demand."""
 
     source: str
-    table: (
-        xr.Dataset
-    )  # over `run`: the label variables, prefault_voltage, outlook, ids, GROUPINGS, digest, row
+    # Over `run`: the label variables, prefault_voltage, later_voltages, ids, GROUPINGS, digest and row.
+    table: xr.Dataset
     times: np.ndarray  # s from clearing
     spans: np.ndarray  # (row, time, bus) in steps of VOLTAGE_RESOLUTION; shared by all subsets
     all_ids: pd.DataFrame  # `dataset` and `scenario` of every run that was read, valid or not
@@ -104,12 +103,12 @@ class LabelledRuns:
         )
 
     def chunks(self, multiple_of: int = 1) -> Iterator[LabelledRuns]:
-        """These examples in order, in parts whose windows take little memory."""
+        """These runs in order, in parts whose windows take little memory."""
         size = multiple_of * max(1, CHUNK_TRAJECTORIES // (self.spans.shape[2] * multiple_of))
         return (self[first : first + size] for first in range(0, len(self), size))
 
     def draw(self, size: int, seed: int) -> tuple[LabelledRuns, LabelledRuns]:
-        """`size` examples drawn at random with the classes in proportion, and the others."""
+        """`size` runs drawn at random with the classes in proportion, and the others."""
         counts = np.bincount(self.labels)
         strata = np.where(counts[self.labels] > 1, self.labels, counts.argmax())  # one run cannot be split
         rest, drawn = train_test_split(

@@ -58,7 +58,7 @@ def read_labelled_runs(datasets: Sequence[xr.Dataset], spec: ModelSpec, graph: b
                 digests = [hashlib.sha256(run.tobytes()).digest()[:16] for run in packed]
                 table = near[[*LABEL_VARIABLES, *_ABSENT, *network, "dataset", "prefault_voltage"]]
                 table = table.rename_dims(scenario="run")
-                table["outlook"] = ("run", "sketch"), later_voltages(valid, spec.rule)
+                table["later_voltages"] = ("run", "later"), later_voltages(valid, spec.rule)
                 tables.append(table.assign(digest=("run", np.array(digests, "S16"))))
             if undecided:  # a model that never saw the slowest recoveries would call them stable
                 raise StvsError(too_short(runs, undecided))

@@ -3,6 +3,8 @@
 import json
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,11 +12,10 @@ import xarray as xr
 
 from stvs_learn.labelling.rule import CLASS_NAMES, DEFAULT_RULE, ROUNDING, Label, LabelRule, judge
 from stvs_sim.common.errors import StvsError
-from stvs_sim.dataset import Status, blocks, check_schema
+from stvs_sim.dataset import THERMAL_DURATION, Status, blocks, check_schema
 
 log = logging.getLogger(__name__)
 
-THERMAL_DURATION = 30.0  # s that air conditioners need, in a dataset that does not say
 ENOUGH_OF_NEEDED = 2 / 3  # a sweep shorter than this share of its needed duration is too short to judge
 
 _ATTRS: dict[str, dict] = {
@@ -67,11 +68,13 @@ def labelled_blocks(runs: xr.Dataset, rule: LabelRule, also: Sequence[str] = ())
         )
     cut_short = rule.settle_time is None and end < ENOUGH_OF_NEEDED * needed_duration(runs) - ROUNDING
     low_before = 0
-    for block in blocks(runs[[name for name in (*_JUDGED_FROM, *also) if name in runs]]):
-        labelled, prefault = _label_block(block, rule, cut_short), block.prefault_voltage.values
-        was_low = ((prefault > 0) & (prefault < rule.low_level(prefault))).any(axis=1)
-        low_before += (was_low & (labelled.label.values == Label.UNSTABLE)).sum()
-        yield labelled
+    read = blocks(runs[[name for name in (*_JUDGED_FROM, *also) if name in runs]])
+    with ThreadPoolExecutor(1) as thread:  # it judges a block while this one reads the next
+        for labelled in thread.map(partial(_label_block, rule=rule, cut_short=cut_short), read, buffersize=1):
+            prefault = labelled.prefault_voltage.values
+            was_low = ((prefault > 0) & (prefault < rule.low_level(prefault))).any(axis=1)
+            low_before += (was_low & (labelled.label.values == Label.UNSTABLE)).sum()
+            yield labelled
     if low_before:
         log.warning(
             f"warning: {low_before:,} of the unstable runs in {source} have a bus below "

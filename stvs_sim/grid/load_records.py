@@ -7,7 +7,6 @@ from pydantic import BaseModel
 from stvs_sim.case.values import Range, ends
 from stvs_sim.grid.records import Grid, Record
 
-THERMAL_DURATION = 30.0  # s that it takes to tell a delayed recovery from a collapse, where heat trips loads
 # NERC gives a composite load only to what looks like a feeder.
 LEAST_MEGAWATTS, LEAST_P_OVER_Q = 5.0, 1.4327
 # Models that take part of a load's active power. The load's other model takes all that is left.

@@ -12,7 +12,7 @@ from stvs_sim.grid.model import GridModel
 from stvs_sim.grid.records import Record
 from stvs_sim.scenarios.sampling import plant_output
 from stvs_sim.screening.criteria import Criteria
-from stvs_sim.simulator.preparation import prepare_cached
+from stvs_sim.simulator.trial import prepare_with_consent
 
 SAMPLE_RATE = 30.0  # 1/s
 CLEARING_CYCLES = ((300.0, 4), (200.0, 5), (0.0, 6))  # from this many kV up
@@ -45,7 +45,7 @@ class Scope(NamedTuple):
 def ready_to_screen(case: Case, criteria: Criteria, scope: Scope, engine: str) -> tuple[Case, list[str]]:
     """The case to run, and a sentence for each thing that was assumed."""
     given, (case, assumptions) = case, _unsampled(case)
-    model = prepare_cached(case, engine == "compiled").model_of(case)
+    model = prepare_with_consent(case, engine == "compiled").model_of(case)
     if listed := case.contingency:
         assumptions.append("The contingencies are those that the case lists.")
     else:

@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from stvs_sim.case import Case, load_case
 from stvs_sim.common.errors import StvsError, suggest
-from stvs_sim.dataset import Status
+from stvs_sim.dataset import THERMAL_DURATION, Status
 from stvs_sim.engines.contract import LONGEST_STEP, Engine
-from stvs_sim.grid.load_records import THERMAL_DURATION, trips_thermally
-from stvs_sim.grid.records import ConsentNeeded, Grid
+from stvs_sim.grid.load_records import trips_thermally
+from stvs_sim.grid.records import Grid
 from stvs_sim.scenarios.sampling import Sampler
 from stvs_sim.scenarios.table import Scenarios
 from stvs_sim.simulator import description
 from stvs_sim.simulator.batch import Batch
-from stvs_sim.simulator.preparation import prepare, prepare_cached, report
+from stvs_sim.simulator.preparation import report
 from stvs_sim.simulator.step_choice import pilot_count, settled_step
-from stvs_sim.simulator.trial import starting_status, try_operating_range, with_later_problems
+from stvs_sim.simulator.trial import prepare_with_consent, starting_status, try_operating_range
 from stvs_sim.sweeps.runner import Sweep, collect
 
 if TYPE_CHECKING:
@@ -46,10 +46,7 @@ class Simulator:
             raise StvsError(f"There is no engine {engine!r}. {suggest(engine, ENGINES)}")
         self.case = case if isinstance(case, Case) else load_case(case)
         compiled = engine == "compiled"
-        try:
-            prepared = prepare(self.case, grid, compiled) if grid else prepare_cached(self.case, compiled)
-        except ConsentNeeded as needed:
-            raise with_later_problems(needed, self.case) from None
+        prepared = prepare_with_consent(self.case, compiled, grid)
         if trips_thermally(prepared.study.grid) and "duration" not in self.case.sweep.model_fields_set:
             self.case = self.case.with_sweep(duration=THERMAL_DURATION)
         self.model, self.dispatcher, self.programs = (

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stvs_sim.grid.load_records import THERMAL_DURATION, trips_thermally
+from stvs_sim.dataset import THERMAL_DURATION
+from stvs_sim.grid.load_records import trips_thermally
 from stvs_sim.grid.model import GridModel
 from stvs_sim.grid.operating_points import OperatingPoints
 from stvs_sim.scenarios.events import Action, first_faults

@@ -13,10 +13,10 @@ from stvs_sim.common.errors import StvsError
 from stvs_sim.dataset import Status
 from stvs_sim.grid.model import GridModel
 from stvs_sim.grid.operating_points import OperatingPoints
-from stvs_sim.grid.records import ConsentNeeded
+from stvs_sim.grid.records import ConsentNeeded, Grid
 from stvs_sim.scenarios.dispatch import Dispatcher
 from stvs_sim.scenarios.sampling import Sampler
-from stvs_sim.simulator.preparation import prepare
+from stvs_sim.simulator.preparation import PreparedGrid, prepare, prepare_cached
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,15 @@ def try_operating_range(sampler: Sampler, dispatcher: Dispatcher) -> None:
         logger.warning("warning: %s\nSuch scenarios get a status and no trajectory.", "\n".join(problems))
 
 
-def with_later_problems(needed: ConsentNeeded, case: Case) -> ConsentNeeded:
+def prepare_with_consent(case: Case, compiled: bool, grid: Grid | None = None) -> PreparedGrid:
+    """The case's grid, or `grid`, made ready. If that needs consent, one error asks for all of it."""
+    try:
+        return prepare(case, grid, compiled) if grid else prepare_cached(case, compiled)
+    except ConsentNeeded as needed:
+        raise _with_later_problems(needed, case) from None
+
+
+def _with_later_problems(needed: ConsentNeeded, case: Case) -> ConsentNeeded:
     """Go on as if consent were given, so that one message also asks for relaxed limits and names what remains."""
     try:
         prepared = prepare(case, needed.grid, compiled=False)

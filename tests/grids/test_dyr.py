@@ -62,6 +62,12 @@ def test_spelling_does_not_change_the_grid(files, separator, model, unit, gain, 
     assert files.read(dyr=f"{aside}{record}\n{files.machines}") == files.read(dyr=files.machines + SEXS)
 
 
+@pytest.mark.parametrize("record", [SEXS, "2, 'SEXS', 1, 0.1, 10., 100., 0.05, -4., 5.,/\n"])
+def test_zeros_that_pad_a_record_change_nothing(files, record):
+    padded = record.replace("/", " 0 0.0 /")
+    assert files.read(dyr=files.machines + padded) == files.read(dyr=files.machines + SEXS)
+
+
 def test_a_converter_written_as_a_user_model_is_the_built_in_one(files):
     wrapped = CONVERTER.replace("'REGCA1' 1", "'USRMDL' 1 'REGCAU1' 101 1 1 14 3 4")
     assert files.read(dyr=wrapped) == files.read(dyr=CONVERTER)

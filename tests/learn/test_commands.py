@@ -134,7 +134,7 @@ def test_a_swallowed_interrupt_still_stops_a_study(command, dataset_file, monkey
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_called_that(command, dataset_file, monkeypatch):
     monkeypatch.setattr(
-        "stvs_learn.training.saving.replacing", lambda _: contextlib.nullcontext(Path("/dev/full"))
+        "stvs_learn.data.netcdf.replacing", lambda _: contextlib.nullcontext(Path("/dev/full"))
     )
     status, _, err = command("label", dataset_file, "--out", "labels.nc")
     assert (status, "No space left" in err) == (2, True)

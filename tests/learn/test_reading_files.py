@@ -27,7 +27,7 @@ def test_any_selection_of_voltages_reads_as_in_plain_xarray(chosen):
 
 
 def test_damage_anywhere_in_a_file_is_never_a_traceback(command, monkeypatch):
-    monkeypatch.setattr("stvs_learn.training.saving.save_labels", lambda *_: "")
+    monkeypatch.setattr("stvs_learn.report.labels.save_labels", lambda *_: "")
     whole = SWEPT.read_bytes()
     with h5py.File(SWEPT) as file:
         chunk = file["voltage"].id.get_chunk_info(1).byte_offset

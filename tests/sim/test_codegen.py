@@ -6,7 +6,6 @@ from numba import njit
 
 from stvs_sim.andes_adapter.scope import is_zero
 from stvs_sim.codegen import lanes
-from stvs_sim.codegen.layout import LANES
 from stvs_sim.symbolic.algebra import derivative, lift, parse
 from stvs_sim.symbolic.graph import Tape, Varies, parameter, symbol
 from stvs_sim.symbolic.solve import Solver
@@ -60,21 +59,27 @@ def test_the_solver_zeroes_the_residuals_of_a_loop(equations):
     )
 
 
-def test_lane_trigonometry_matches_numpy():
+@pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-12), ("float32", 2e-5)])
+def test_lane_functions_match_numpy(precision, tolerance):
     @njit
     def fill(table):
-        for block in range(len(table)):
-            rows = lanes.pointer_to(table, block * 5 * LANES)
+        for first in range(0, len(table), 7):
+            rows = lanes.pointer_to(table, first)
             x, y = lanes.load(rows, 0), lanes.load(rows, 1)
             lanes.store(rows, 2, lanes.sin(x))
             lanes.store(rows, 3, lanes.cos(x))
             lanes.store(rows, 4, lanes.atan2(y, x))
+            lanes.store(rows, 5, lanes.exp(0.0 - lanes.absolute(x) / 16))
+            lanes.store(rows, 6, lanes.log(lanes.absolute(x) + 0.125))
 
-    table = np.random.default_rng(0).uniform(-100, 100, (200, 5, LANES))
+    table = (
+        np.random.default_rng(0).uniform(-100, 100, (200, 7, lanes.lane_count(precision))).astype(precision)
+    )
     table[0, :2, :4] = [[0, 1, 0, -1], [1, 0, -1, 0]]
-    fill(table)
-    x, y, *results = table.swapaxes(0, 1)
-    np.testing.assert_allclose(results, [np.sin(x), np.cos(x), np.arctan2(y, x)], rtol=0, atol=1e-12)
+    fill(table.reshape(-1, table.shape[2]))
+    x, y, *results = table.astype(float).swapaxes(0, 1)
+    expected = np.sin(x), np.cos(x), np.arctan2(y, x), np.exp(-abs(x) / 16), np.log(abs(x) + 0.125)
+    np.testing.assert_allclose(results, expected, rtol=0, atol=tolerance)
 
 
 def test_no_name_from_a_case_reaches_kernel_source(simulator_for):

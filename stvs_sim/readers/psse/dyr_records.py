@@ -11,6 +11,7 @@ from stvs_sim.readers.text import Fields, cut, is_comment, read_text
 
 _MODEL_NAME = re.compile(r"[A-Z][A-Z0-9_]{2,}")
 _COMMENTED_START = re.compile(r"""[\s/#!@]+\d+[\s,]+['"]\w+ *['"][^/]*$""")
+_DECIMAL_COMMA = re.compile(r" [+-]?\d+ , \d+(?![.\d])")  # among tokens that are joined by spaces
 # Before they were built in, these came as user models, whose names end in U1.
 _BUILT_IN_SINCE = (
     "REGCA",
@@ -34,6 +35,7 @@ class DyrRecord:
     id: str
     fields: Fields
     start: int  # position of the first parameter
+    may_have_decimal_comma: bool = False
 
     @property
     def place(self) -> str:
@@ -54,10 +56,12 @@ class DyrRecord:
     def parameters(self, layout: str) -> dict[str, float]:
         """The values under the names in `layout`. A name that starts with _ is an id or has no use here."""
         names, given = layout.split(), len(self.fields) - self.start
-        # Even a spare zero is refused: many records end in one, which a stray value pushes out.
-        if given < len(names) or any(self.fields.values[self.start + len(names) :]):
-            causes = "its closing / missing, a comma typed for a decimal point, or its end padded with zeros"
-            hint = f" Is {causes}?" if given > len(names) else ""
+        # Some writers pad a record with zeros. But many records end in one, which a decimal comma pushes out.
+        padding = "" if self.may_have_decimal_comma else "0."
+        if given < len(names) or any(
+            value.strip(padding) for value in self.fields.values[self.start + len(names) :]
+        ):
+            hint = " Is its closing / missing, or a comma typed for a decimal point?" * (given > len(names))
             raise self.fields.error(
                 f"{self.model} takes {len(names)} values, but this record has {given}.{hint}"
             )
@@ -84,13 +88,13 @@ def split_dyr(path: Path) -> Iterator[DyrRecord]:
         tokens += more
         if ends:
             if (fields := Fields.of(path, first_line, tokens)).values not in ([], ["0"]):
-                yield _identify(fields)
+                yield _identify(fields, tokens)
             tokens = []
     if (fields := Fields.of(path, first_line, tokens)).values not in ([], ["0"], ["Q"]):
         raise fields.error("this record has no closing /. Is the file cut short, or no DYR file in UTF-8?")
 
 
-def _identify(fields: Fields) -> DyrRecord:
+def _identify(fields: Fields, tokens: list[str]) -> DyrRecord:
     model, start = fields.text(1), 3
     if not _MODEL_NAME.fullmatch(model):
         raise fields.error("a DYR record starts with a bus, a model and an id, such as 30 'GENROU' 1.")
@@ -99,4 +103,6 @@ def _identify(fields: Fields) -> DyrRecord:
         if model.removesuffix("U1") in _BUILT_IN_SINCE:
             model = model.removesuffix("U1") + "1"
     bus = int(fields.text(0)) if fields.text(0).isdecimal() else None
-    return DyrRecord(model, bus, fields.text(2, "1"), fields, start)
+    return DyrRecord(
+        model, bus, fields.text(2, "1"), fields, start, bool(_DECIMAL_COMMA.search(" ".join(tokens)))
+    )

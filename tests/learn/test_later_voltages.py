@@ -9,7 +9,7 @@ TIME = np.linspace(0, RULE.settle_time, 401)
 PREFAULT = np.array([[1.05, 0.95]])
 
 
-def outlook(relative):
+def later(relative):
     """The lowest and the mean voltages, for one run of two buses."""
     block = xr.Dataset(
         {
@@ -21,14 +21,14 @@ def outlook(relative):
     return later_voltages(block, RULE).reshape(2, LATER_WIDTH // 2)
 
 
-def test_the_outlook_is_relative_to_each_bus_before_the_fault():
-    lowest, mean = outlook(np.tile([0.5, 1.0], (len(TIME), 1)))
+def test_later_voltages_are_relative_to_each_bus_before_the_fault():
+    lowest, mean = later(np.tile([0.5, 1.0], (len(TIME), 1)))
     np.testing.assert_allclose([lowest, mean], 0, atol=1e-6)
 
 
-def test_a_run_that_ends_in_a_pole_slip_has_a_finite_outlook():
+def test_a_run_that_ends_in_a_pole_slip_has_finite_later_voltages():
     relative = np.ones((len(TIME), 2))
     relative[0.6 * RULE.settle_time < TIME] = np.nan
-    lowest, mean = outlook(relative)
+    lowest, mean = later(relative)
     np.testing.assert_allclose(lowest, [1, 1, 1, 1, 1, 1, -1, -1], atol=1e-6)
     np.testing.assert_allclose(mean[-3:], [1, -1.4, -1.4], atol=1e-6)
