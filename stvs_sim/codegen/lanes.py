@@ -11,13 +11,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, njit, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+# Numba files its cached code under the same features.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
 _FUSE = ("contract",)  # allows fused multiply-add, and nothing that changes how NaN behaves
 _LANE_INDEX = ir.IntType(32)
