@@ -1,5 +1,7 @@
 """What every command shares: argument parsing, logs on standard error, and exit codes."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Callable
@@ -18,6 +20,7 @@ def run(command: Callable[..., None]) -> None:
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)
         logger.propagate = False
+    atexit.register(gc.freeze)  # collecting the libraries' objects on the way out takes a fifth of a second
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.command()(command)
     try:
