@@ -21,7 +21,7 @@ from stvs_sim.common.files import replacing
 logger = logging.getLogger(__name__)
 
 # Numba notices a change to a cached function's own file, but not to the files that it calls into.
-_SHARED_SOURCES = ("codegen/lanes.py", "codegen/layout.py")
+_SHARED_SOURCES = ("codegen/denormals.py", "codegen/lanes.py", "codegen/layout.py")
 
 
 def digest(*texts: str) -> str:

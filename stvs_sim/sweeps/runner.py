@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-BATCH_BYTES, MAX_BATCH = 32_000_000, 512  # of results and states; scenarios
+BATCH_BYTES, MAX_BATCH = 96_000_000, 512  # of results and states; scenarios
 LEAST_CHUNKS = 2  # in a batch, so that a lane whose run ends early has another to take up
 MAX_VALUES_IN_MEMORY = 2_000_000_000
 

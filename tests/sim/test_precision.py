@@ -45,3 +45,8 @@ def test_a_tie_of_next_to_no_impedance_does_not_move_the_start(run, reactance):
     runs = run(Simulator(case, grid=grid), 8)
     assert (runs.status == 0).all()
     assert abs(runs.voltage.isel(time=0) - runs.prefault_voltage).max() < 1.01e-4
+
+
+def test_a_run_leaves_the_callers_arithmetic_as_it_was(simulator_for, run):
+    run(simulator_for("ieee9"), 1)
+    assert (np.full(1, np.finfo(float).tiny) / 4 > 0).all()

@@ -65,8 +65,8 @@ class Training:
         # A few feed windows give the modes room for blur, and leave most of them to the grid.
         noiseless = Source(spec.rate, Measurement(feed_share=max(0.1, spec.measurement.feed_share**2)))
         ends = span_ends(spec.rate, spec.frames)
-        # A long span has less noise, but the modes fit it less well.
-        gains = np.diff(ends, prepend=-1) ** 0.25
+        # The late, long spans vary most, and would take the modes that the first frames need.
+        gains = np.diff(ends, prepend=-1) ** -0.15
         return fit_modes(
             noiseless.windows(some, spec, spec.frames, self._rng), ends, gains, MODES, NOISE_LEVELS
         )

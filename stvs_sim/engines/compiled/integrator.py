@@ -4,6 +4,7 @@ from typing import Any
 
 from numba import types
 
+from stvs_sim.codegen.denormals import FLUSHING, swap_float_mode
 from stvs_sim.codegen.lanes import helper
 from stvs_sim.engines.compiled.network import call_kernels, extrapolate, solve
 from stvs_sim.engines.compiled.recording import record, remember
@@ -33,7 +34,7 @@ def signature(dtype: Any) -> Any:
 
 def integrate(system: System, accuracy: Accuracy, batch: Batch, work: Lanes) -> int:
     """Take every run of `batch` to its `until`. Gives the number of steps that the lanes took together."""
-    waiting, steps = 0, 0
+    waiting, steps, callers_mode = 0, 0, swap_float_mode(FLUSHING)
     while True:
         switched, running = False, False
         for lane in range(len(work.lanes)):
@@ -49,6 +50,7 @@ def integrate(system: System, accuracy: Accuracy, batch: Batch, work: Lanes) -> 
                         switched = True
                     waiting += 1
         if not running:
+            swap_float_mode(callers_mode)
             return steps
         _step(system, accuracy, work, switched)
         steps += 1
