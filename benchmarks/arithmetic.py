@@ -7,9 +7,10 @@ import numpy as np
 from numba import njit
 
 from stvs_sim import Simulator
-from stvs_sim.codegen.lanes import lane_count, load, pointer_to, store
+from stvs_sim.codegen.lanes import load, pointer_to, row_type, store
 
-LANES = lane_count("float32")
+ROW = row_type("float32")
+(LANES,) = ROW["lanes"].shape
 
 
 def kernel_rate() -> float:
@@ -37,7 +38,7 @@ def _is_address(node: ast.BinOp) -> bool:
 
 def peak_rate() -> float:
     """FLOP/s of independent fused multiply-adds in registers."""
-    table, rounds = np.full((7, LANES), 0.5, np.float32), 50_000_000
+    table, rounds = np.full(7 * LANES, 0.5, np.float32).view(ROW), 50_000_000
     _multiply_add(table, 1)
     started = time.process_time()
     _multiply_add(table, rounds)

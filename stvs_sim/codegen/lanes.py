@@ -1,8 +1,8 @@
 """A Numba type that fills one SIMD register, with a float32 or a float64 for each of several scenarios.
 
 Code that uses it reads like scalar code and always compiles to vector instructions, which LLVM's loop
-vectoriser does not promise. It takes its precision from the table that it loads from, and a scalar beside it is
-repeated in every lane. A comparison gives 1 or 0 in each lane, and `where` stands in for a branch.
+vectoriser does not promise. Its precision and width are those of the table that it is loaded from. A scalar
+beside it is repeated in every lane, a comparison gives 1 or 0 in each, and `where` stands in for a branch.
 """
 
 import math
@@ -24,16 +24,18 @@ _FUSE = ("contract",)  # allows fused multiply-add, and nothing that changes how
 _LANE_INDEX = ir.IntType(32)
 
 
-def lane_count(precision: Any) -> int:
-    return REGISTER_BYTES // np.dtype(precision).itemsize
+def row_type(precision: str, size: int = REGISTER_BYTES) -> np.dtype:
+    """The element of a table, `size` bytes long. Scalar code reads it as `table[row].lanes[lane]`."""
+    return np.dtype([("lanes", precision, (size // np.dtype(precision).itemsize,))])
 
 
 class LanesType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype, self.limits, self.count = dtype, np.finfo(dtype.name), lane_count(dtype.name)
+    def __init__(self, row: Any) -> None:
+        dtype, (count,) = row.typeof("lanes").dtype, row.typeof("lanes").shape
+        self.dtype, self.count, self.limits = dtype, count, np.finfo(dtype.name)
         self.vector = ir.VectorType(ir.FloatType() if dtype == types.float32 else ir.DoubleType(), self.count)
         self.words = ir.VectorType(ir.IntType(dtype.bitwidth), self.count)
-        super().__init__(name=f"Lanes({dtype})")
+        super().__init__(name=f"Lanes({count} x {dtype})")
 
     def can_convert_from(self, typing_context: Any, other: Any) -> Any:
         return Conversion.safe if isinstance(other, types.Number | types.Boolean) else None
@@ -148,13 +150,12 @@ def any_lane(typing_context: Any, flags: Any) -> Any:
 
 
 def _row_address(builder: Any, kind: LanesType, pointer: Any, row: Any) -> Any:
-    first = builder.gep(pointer, [builder.mul(row, row.type(kind.count))], inbounds=True)
-    return builder.bitcast(first, kind.vector.as_pointer())
+    return builder.gep(builder.bitcast(pointer, kind.vector.as_pointer()), [row], inbounds=True)
 
 
 @intrinsic
 def load(typing_context: Any, pointer: Any, row: Any) -> Any:
-    """Row `row` of the (row, lane) table at `pointer`."""
+    """Row `row` of the table at `pointer`."""
     kind = LanesType(pointer.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -175,33 +176,18 @@ def store(typing_context: Any, pointer: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
-def in_lane(typing_context: Any, pointer: Any, row: Any, lane: Any) -> Any:
-    """One number of a table. Indexing its array would not tell the compiler how far apart the rows are."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.mul(values[1], values[1].type(lane_count(pointer.dtype.name)))
-        return builder.load(builder.gep(values[0], [builder.add(first, values[2])]))
-
-    return pointer.dtype(pointer, types.intp, types.intp), lower
-
-
-@intrinsic
 def pointer_to(typing_context: Any, array: Any, index: Any) -> Any:
     """The address of `array[index]`. The array is C-contiguous, and the caller keeps it alive."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start, width = (
-            context.make_array(array)(context, builder, values[0]).data,
-            lane_count(array.dtype.name),
-        )
-        return builder.gep(start, [builder.mul(values[1], values[1].type(width if array.ndim == 2 else 1))])
+        return builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
 
     return types.CPointer(array.dtype)(array, types.intp), lower
 
 
-def kernel_signature(dtype: Any) -> Any:
-    floats = types.CPointer(dtype)
-    return types.void(floats, floats, types.CPointer(types.int64), types.int64, floats)
+def kernel_signature(row: Any) -> Any:
+    table, constants = types.CPointer(row), types.CPointer(LanesType(row).dtype)
+    return types.void(table, constants, types.CPointer(types.int64), types.int64, table)
 
 
 @intrinsic

@@ -72,11 +72,10 @@ def test_lane_functions_match_numpy(precision, tolerance):
             lanes.store(rows, 5, lanes.exp(0.0 - lanes.absolute(x) / 16))
             lanes.store(rows, 6, lanes.log(lanes.absolute(x) + 0.125))
 
-    table = (
-        np.random.default_rng(0).uniform(-100, 100, (200, 7, lanes.lane_count(precision))).astype(precision)
-    )
+    row = lanes.row_type(precision)
+    table = np.random.default_rng(0).uniform(-100, 100, (200, 7, *row["lanes"].shape)).astype(precision)
     table[0, :2, :4] = [[0, 1, 0, -1], [1, 0, -1, 0]]
-    fill(table.reshape(-1, table.shape[2]))
+    fill(table.ravel().view(row))
     x, y, *results = table.astype(float).swapaxes(0, 1)
     expected = np.sin(x), np.cos(x), np.arctan2(y, x), np.exp(-abs(x) / 16), np.log(abs(x) + 0.125)
     np.testing.assert_allclose(results, expected, rtol=0, atol=tolerance)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numba import cfunc, njit, types
+from numba import cfunc, from_dtype, njit
 from numpy.typing import NDArray
 
-from stvs_sim.codegen.lanes import kernel_signature, lane_count
+from stvs_sim.codegen.lanes import REGISTER_BYTES, kernel_signature, row_type
 from stvs_sim.codegen.layout import KERNELS
 from stvs_sim.codegen.program import Program
 from stvs_sim.common import cache as code_cache
@@ -28,6 +28,7 @@ STEP_RANGE = 32  # the longest step over the shortest
 NETWORK_ERROR = 1e-4  # pu
 SINGLE_FROM_STEP = 0.009  # s; in shorter steps, float32 would round away much of a slow state's change
 SINGLE_ROUNDING = 5e-5  # pu: the most by which float32 may move the network's solution
+NARROW_FROM_ROWS = 16_000  # about 350 buses, whose table is 1 MB in rows of 64 bytes
 UNSOLVED_ERROR, UNSOLVED_TIME = 0.01, 0.02  # pu, s
 
 
@@ -53,12 +54,14 @@ class CompiledEngine:
         )
         return "float32" if enough else "float64"
 
+    def row_type(self, precision: str) -> np.dtype:
+        """A large grid's table would outgrow the cache in the widest registers, and gain nothing by them."""
+        return row_type(precision, REGISTER_BYTES if self.columns.size < NARROW_FROM_ROWS else 32)
+
     def system(self, precision: str) -> System:
         if precision not in self._systems:
-            _integrator(precision)
-            compiled = (
-                _kernels(each.source, family.title, precision) for family, each in self.columns.members
-            )
+            _integrator(row := self.row_type(precision))
+            compiled = (_kernels(each.source, family.title, row) for family, each in self.columns.members)
             addresses = [[own[name].address if name in own else 0 for name in KERNELS] for own in compiled]
             self._systems[precision] = self.columns.system(addresses, precision)
         return self._systems[precision]
@@ -115,13 +118,14 @@ class CompiledRuns:
         )
 
     def advance(self, until: float, before: Sequence[Switching], then: Sequence[Switching]) -> Trajectories:
-        system, result = self.engine.system(precision := self.columns.dtype.name), self.result
+        system, result = self.engine.system(self.columns.dtype.name), self.result
+        row = self.engine.row_type(self.columns.dtype.name)
         started, present = ~self.clocks["ended"], self.clocks.copy()
         batch = Batch(
             *(self.columns, self.clocks, *self._switchings([*before, *then]), until, self.samples),
             *(result.voltage, self.signals, present, result.present_voltage, result.remaining),
         )
-        self.steps += _integrator(precision)(system, self.accuracy, batch, self._lanes(system))
+        self.steps += _integrator(row)(system, self.accuracy, batch, self._lanes(system, row))
         result.lost_synchronism[:] = present["lost_synchronism"]
         failed = present["unsolved"][started] > UNSOLVED_TIME
         result.status[started] = np.where(failed, Status.SOLVER_FAILURE, Status.VALID)
@@ -151,36 +155,36 @@ class CompiledRuns:
             places[each.scenarios] += 1
         return first, times, rows
 
-    def _lanes(self, system: System) -> Lanes:
+    def _lanes(self, system: System, row: np.dtype) -> Lanes:
         buses, entries, recorded = map(len, (system.order, self.engine.model.network.intact, system.recorded))
-        lanes = np.zeros(lane_count(dtype := self.columns.dtype), LANE)
+        lanes = np.zeros(row["lanes"].shape, LANE)
         lanes["run"] = -1
         sizes = self.columns.shape[1], FLAG_ROWS, 2 * entries, 2 * buses, 2 * buses, 3 * recorded, recorded
-        table, *others = (_table(rows, dtype) for rows in sizes)
+        table, *others = (_table(rows, row) for rows in sizes)
         return Lanes._make([table, np.zeros(len(lanes), CLOCK), lanes, *others])
 
 
-def _table(rows: int, dtype: np.dtype) -> NDArray[np.floating]:
-    """Zeros of (row, lane) that start on a cache line."""
-    memory = np.zeros((rows + 2) * (lanes := lane_count(dtype)), dtype)
-    return memory[-memory.ctypes.data % 64 // dtype.itemsize :][: rows * lanes].reshape(rows, lanes)
+def _table(rows: int, row: np.dtype) -> NDArray[np.void]:
+    """Zeros that start on a cache line."""
+    memory = np.zeros(rows * row.itemsize + 64, np.uint8)
+    return np.ndarray(rows, row, memory, -memory.ctypes.data % 64)
 
 
 @cache
-def _integrator(precision: str) -> Any:
+def _integrator(row: np.dtype) -> Any:
     compiler, sources = partial(njit, nogil=True, _nrt=False), sorted(Path(__file__).parent.glob("*.py"))
     return code_cache.compile_cached(
         integrator.integrate,
         compiler,
-        integrator.signature(getattr(types, precision)),
+        integrator.signature(from_dtype(row)),
         "the integrator",
         sources,
     )
 
 
 @cache
-def _kernels(source: str, title: str, precision: str) -> dict[str, Any]:
-    module, signature = code_cache.import_source(source), kernel_signature(getattr(types, precision))
+def _kernels(source: str, title: str, row: np.dtype) -> dict[str, Any]:
+    module, signature = code_cache.import_source(source), kernel_signature(from_dtype(row))
     return {
         name: code_cache.compile_cached(getattr(module, name), cfunc, signature, f"{title} ({name})")
         for name in KERNELS

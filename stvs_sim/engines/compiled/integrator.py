@@ -28,8 +28,8 @@ from stvs_sim.engines.compiled.step_control import (
 )
 
 
-def signature(dtype: Any) -> Any:
-    return types.int64(*(numba_type(kind, dtype) for kind in (System, Accuracy, Batch, Lanes)))
+def signature(row: Any) -> Any:
+    return types.int64(*(numba_type(kind, row) for kind in (System, Accuracy, Batch, Lanes)))
 
 
 def integrate(system: System, accuracy: Accuracy, batch: Batch, work: Lanes) -> int:

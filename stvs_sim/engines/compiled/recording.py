@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stvs_sim.codegen.lanes import helper, in_lane, load, pointer_to, store, where
+from stvs_sim.codegen.lanes import helper, load, pointer_to, store, where
 from stvs_sim.codegen.layout import STEP
 from stvs_sim.engines.compiled.state import PAST_RATIO, WAY, Batch, Lanes, System
 
@@ -26,7 +26,7 @@ def record(system: System, batch: Batch, work: Lanes, lanes: range, margin: floa
             clock = work.clocks[lane]
             if work.lanes[lane].run >= 0 and clock.sample < len(batch.samples):
                 ahead = batch.samples[clock.sample] - clock.time
-                work.flags[WAY, lane] = 1 + ahead / clock.last_step if clock.last_step else 1.0
+                work.flags[WAY].lanes[lane] = 1 + ahead / clock.last_step if clock.last_step else 1.0
                 due |= (ahead < margin) << lane
         if not due:
             return
@@ -72,10 +72,10 @@ def _evaluate_curves(system: System, work: Lanes, buses: int, resolution: float)
 
 @helper
 def _store_sample(batch: Batch, work: Lanes, lane: int) -> None:
-    clock, run, samples = work.clocks[lane], work.lanes[lane].run, pointer_to(work.samples, 0)
+    clock, run = work.clocks[lane], work.lanes[lane].run
     voltages, signals = batch.voltages[run, clock.sample], batch.signals[run, clock.sample]
     for index in range(len(voltages)):
-        voltages[index] = np.int16(np.int32(in_lane(samples, index, lane)))
+        voltages[index] = np.int16(np.int32(work.samples[index].lanes[lane]))
     for index in range(len(signals)):
-        signals[index] = in_lane(samples, len(voltages) + index, lane)
+        signals[index] = work.samples[len(voltages) + index].lanes[lane]
     clock.sample += 1

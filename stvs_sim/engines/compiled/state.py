@@ -7,6 +7,8 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from stvs_sim.codegen.lanes import LanesType
+
 CLOCK = np.dtype(
     [
         ("time", float),  # s
@@ -29,9 +31,10 @@ LANE = np.dtype(
 )
 
 Indices = Annotated[NDArray[np.int64], types.int64[::1]]
-# These two have the precision of the run, float32 or float64.
-Constants = Annotated[NDArray[np.floating], lambda dtype: dtype[::1]]
-Table = Annotated[NDArray[np.floating], lambda dtype: dtype[:, ::1]]
+# These three follow from the `row_type` in use.
+Table = Annotated[NDArray[np.void], lambda row: row[::1]]
+Constants = Annotated[NDArray[np.floating], lambda row: LanesType(row).dtype[::1]]
+Stored = Annotated[NDArray[np.floating], lambda row: LanesType(row).dtype[:, ::1]]
 Floats = Annotated[NDArray[np.float64], types.float64[::1]]
 Matrix = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 Clocks = Annotated[NDArray[np.void], numba.from_dtype(CLOCK)[::1]]
@@ -47,7 +50,7 @@ class Substitution(NamedTuple):
     backward: Annotated[NDArray[np.uint32], types.uint32[:, ::1]]
 
 
-Part = Annotated[Substitution, lambda dtype: numba_type(Substitution, dtype)]
+Part = Annotated[Substitution, lambda row: numba_type(Substitution, row)]
 
 # Columns of `System.families`, after the address of each of `layout.KERNELS`.
 PREDICT, CORRECT, CURRENT, OBSERVE, FIRST_ROW, FIRST_CONSTANT, FIRST_PORT, PLANTS = range(8)
@@ -96,11 +99,11 @@ class Accuracy(NamedTuple):
 class Batch(NamedTuple):
     """The runs, and what is to happen to them."""
 
-    columns: Table  # (run, row): the state to resume from
+    columns: Stored  # (run, row): the state to resume from
     clocks: Clocks
     first_switching: Indices  # by run, and one more
     switching_times: Floats
-    switchings: Table  # (switching, row from `faulted_row`)
+    switchings: Stored  # (switching, row from `faulted_row`)
     until: Number  # s
     samples: Floats  # s
     # The results.
@@ -112,7 +115,7 @@ class Batch(NamedTuple):
 
 
 class Lanes(NamedTuple):
-    """The runs that are being stepped, one in each lane, and the tables to work in: (row, lane)."""
+    """The runs that are being stepped, one in each lane, and the tables to work in."""
 
     table: Table
     clocks: Clocks
@@ -130,8 +133,8 @@ RUNNING, SWITCHED, STEP_RATIO, STEP_ERROR, NETWORK_ERROR, PEAK_VOLTAGE, ROTOR_SP
 PAST_RATIO, WAY = range(7, FLAG_ROWS := 9)  # the last step over the one before; how far into it a sample is
 
 
-def numba_type(kind: Any, dtype: Any) -> Any:
+def numba_type(kind: Any, row: Any) -> Any:
     marks = (hint.__metadata__[0] for hint in get_type_hints(kind, include_extras=True).values())
     return types.BaseTuple.from_types(
-        [each if isinstance(each, types.Type) else each(dtype) for each in marks], kind
+        [each if isinstance(each, types.Type) else each(row) for each in marks], kind
     )

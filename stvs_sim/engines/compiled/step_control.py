@@ -60,17 +60,17 @@ def judge_step(system: System, accuracy: Accuracy, work: Lanes, lane: int) -> No
     """Choose the next step from the error of the last, which goes with its square. End a run that is lost."""
     clock, flags = work.clocks[lane], work.flags
     if clock.step > 0 and clock.last_step > 0:
-        change = math.sqrt(accuracy.step_error / (flags[STEP_ERROR, lane] + 1e-30))
+        change = math.sqrt(accuracy.step_error / (flags[STEP_ERROR].lanes[lane] + 1e-30))
         # Growing by only the root of what the error allows keeps a step at its stability limit from swinging.
         change = min(math.sqrt(change), MOST_GROWTH) if change > 1 else max(change, MOST_SHRINKAGE)
         clock.step = min(max(clock.last_step * change, accuracy.shortest), accuracy.longest)
-    if flags[NETWORK_ERROR, lane] > accuracy.unsolved_error:
+    if flags[NETWORK_ERROR].lanes[lane] > accuracy.unsolved_error:
         clock.unsolved += clock.last_step
     # A fault beside a series capacitor can make the network resonate. Otherwise such a voltage has diverged.
-    highest = np.inf if work.table[system.faulted_row, lane] else 32767 * accuracy.resolution
-    if not flags[PEAK_VOLTAGE, lane] < highest:
+    highest = np.inf if work.table[system.faulted_row].lanes[lane] else 32767 * accuracy.resolution
+    if not flags[PEAK_VOLTAGE].lanes[lane] < highest:
         clock.unsolved = np.inf
-    clock.lost_synchronism |= flags[ROTOR_SPREAD, lane] > accuracy.pole_slip
+    clock.lost_synchronism |= flags[ROTOR_SPREAD].lanes[lane] > accuracy.pole_slip
     clock.ended = clock.unsolved > accuracy.unsolved_time or (
         clock.lost_synchronism and clock.time >= accuracy.earliest_end
     )
@@ -79,14 +79,14 @@ def judge_step(system: System, accuracy: Accuracy, work: Lanes, lane: int) -> No
 @helper
 def take_up(batch: Batch, work: Lanes, lane: int, run: int) -> None:
     for row in range(len(work.table)):
-        work.table[row, lane] = batch.columns[run, row]
+        work.table[row].lanes[lane] = batch.columns[run, row]
     work.clocks[lane] = batch.clocks[run]
     work.lanes[lane].run, work.lanes[lane].switching, work.lanes[lane].kept = (
         run,
         batch.first_switching[run],
         False,
     )
-    work.flags[RUNNING, lane] = 1.0
+    work.flags[RUNNING].lanes[lane] = 1.0
 
 
 @helper
@@ -110,16 +110,16 @@ def plan_step(system: System, accuracy: Accuracy, batch: Batch, work: Lanes, lan
     switched = next_switching < clock.time + INSTANT
     if switched:
         for row in range(batch.switchings.shape[1]):
-            work.table[system.faulted_row + row, lane] = batch.switchings[own.switching, row]
+            work.table[system.faulted_row + row].lanes[lane] = batch.switchings[own.switching, row]
         own.switching += 1
         clock.step, reach = accuracy.shortest, clock.time
     elif reach > min(next_switching, batch.until) - INSTANT:
         reach = min(next_switching, batch.until)
     step = reach - clock.time if clock.step else 0.0
-    work.flags[STEP_RATIO, lane] = min(step / clock.last_step, MOST_GROWTH) if clock.last_step else 0.0
-    work.flags[SWITCHED, lane] = step == 0
-    work.flags[PAST_RATIO, lane] = step / clock.last_step if clock.last_step else 0.0
-    work.table[STEP, lane] = clock.last_step = step
+    work.flags[STEP_RATIO].lanes[lane] = min(step / clock.last_step, MOST_GROWTH) if clock.last_step else 0.0
+    work.flags[SWITCHED].lanes[lane] = step == 0
+    work.flags[PAST_RATIO].lanes[lane] = step / clock.last_step if clock.last_step else 0.0
+    work.table[STEP].lanes[lane] = clock.last_step = step
     clock.time = reach
     return switched
 
@@ -131,7 +131,7 @@ def _keep(batch: Batch, work: Lanes, lane: int) -> None:
     batch.clocks[run] = work.clocks[lane]
     if not work.clocks[lane].ended and batch.until < batch.samples[-1]:
         for row in range(len(work.table)):
-            batch.columns[run, row] = work.table[row, lane]
+            batch.columns[run, row] = work.table[row].lanes[lane]
 
 
 @helper
@@ -140,7 +140,9 @@ def _put_down(system: System, accuracy: Accuracy, batch: Batch, work: Lanes, lan
     record(system, batch, work, range(lane, lane + 1), INSTANT, accuracy.resolution)
     batch.present_clocks[run] = clock
     for bus in range(batch.present_voltages.shape[1]):
-        batch.present_voltages[run, bus] = np.nan if clock.ended else work.table[system.recorded[bus], lane]
+        batch.present_voltages[run, bus] = (
+            np.nan if clock.ended else work.table[system.recorded[bus]].lanes[lane]
+        )
     for unit in range(len(system.remaining)):
-        batch.present_remaining[run, unit] = work.table[system.remaining[unit], lane]
-    work.lanes[lane].run, work.flags[RUNNING, lane], work.table[STEP, lane] = -1, 0.0, 0.0
+        batch.present_remaining[run, unit] = work.table[system.remaining[unit]].lanes[lane]
+    work.lanes[lane].run, work.flags[RUNNING].lanes[lane], work.table[STEP].lanes[lane] = -1, 0.0, 0.0
