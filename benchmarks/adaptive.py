@@ -1,4 +1,4 @@
-"""The adaptive model on New England runs that it has not seen: the summer case, and the paper's beside TempCNN-LSTM.
+"""The adaptive model on New England runs that it has not seen: the summer case, and the paper's.
 
 Datasets and models that are already in the workspace are reused.
 """
@@ -80,7 +80,7 @@ def measure(folder: Path, quick: bool) -> Rows:
     yield "summer: training", training
     yield from summer(workspace, model, workspace.runs(model, "ne39_summer", 10_000, 202))
 
-    large, usual = workspace.sweep("ne39_operations", 200_000, 2), workspace.sweep("ne39", 20_500, 0)
+    large = workspace.sweep("ne39_operations", 200_000, 2)
     model, training = workspace.fit("adaptive", large, "--model", "adaptive")
     yield "adaptive: training", training
     intact = workspace.runs(model, "ne39", 20_000, 105)
@@ -93,10 +93,6 @@ def measure(folder: Path, quick: bool) -> Rows:
     yield from _targets("adaptive, calibrated on ne39", recalibrated, intact, double)
     yield from _details(model, intact)
     yield from _unlike(workspace, "ne39", model, intact)
-    for title, dataset, options in (("paper", usual, ["--paper-recipe"]), ("large", large, ["--epochs", 6])):
-        other, training = workspace.fit(title, dataset, *options)
-        yield f"tempcnn-lstm, {title}: training", training
-        yield from _targets(f"tempcnn-lstm, {title}", other, intact, double)
 
 
 def summer(workspace: Workspace, model: Model, runs: LabelledRuns) -> Rows:

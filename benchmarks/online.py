@@ -15,8 +15,8 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 import stvs_sim
+from benchmarks.adaptive import Workspace
 from stvs_learn import label_dataset
-from stvs_learn.data.spec import Recipe
 from stvs_learn.labelling.rule import CLASS_NAMES, Label
 from stvs_learn.models.base import Model
 from stvs_learn.models.folder import write_model
@@ -28,13 +28,12 @@ from stvs_learn.online.c37118.frames import Frame, FrameError, Kind, Splitter
 from stvs_learn.online.c37118.sockets import listen_on
 from stvs_learn.online.feed import as_stream, pmu_frames
 from stvs_learn.online.streams.monitor import Monitor
-from stvs_learn.training.fitting import fit_model
 
 RATE = 60  # frames a second
 NOISE = 0.002  # pu
 Rows = Iterator[tuple[str, str]]
 Spoiler = Callable[[Recording, np.random.Generator], Recording]
-TRAINING_RUNS = {"ne39": 8000, "ne39_summer": 60_000}
+TRAINING = {"ne39": (8000, 0), "ne39_summer": (100_000, 3)}  # runs and seed; `adaptive` shares the second
 UNLIKE = {
     "ne39": {
         "an opened line": ["fault.trip_line=true"],
@@ -46,8 +45,12 @@ UNLIKE = {
 
 
 def measure(workspace: Path, quick: bool) -> Rows:
-    for case in ["ne39"] if quick else TRAINING_RUNS:
-        model = trained(case, 1000 if quick else TRAINING_RUNS[case], 3 if quick else None)
+    shared = Workspace(workspace, quick)
+    for case in ["ne39"] if quick else TRAINING:
+        sweep = shared.sweep(case, *TRAINING[case])
+        model, _ = shared.fit(
+            "adaptive", sweep, "--model", "adaptive", *(("--rate", RATE) * (case == "ne39"))
+        )
         runs = new_runs(case, [], 40 if quick else 500)
         yield from events(case, model, runs)
         yield from latency(model, runs.isel(scenario=slice(50)))
@@ -57,13 +60,6 @@ def measure(workspace: Path, quick: bool) -> Rows:
     yield from start_up(folder, workspace)
     yield from long_recordings(folder, runs, workspace, minutes=6 if quick else 600)
     yield from fuzzing(10_000 if quick else 200_000)
-
-
-def trained(case: str, count: int, epochs: int | None) -> Model:
-    sweep = stvs_sim.simulate(stvs_sim.load_case(case), n=count)
-    return fit_model(
-        [sweep], "adaptive", rate=RATE, recipe=Recipe(epochs=epochs), unseen_topologies=False
-    ).model
 
 
 def events(case: str, model: Model, runs: xr.Dataset) -> Rows:

@@ -17,23 +17,9 @@ from stvs_learn.labelling.rule import Label
 from stvs_learn.models.verdict import REAL_CHANCE
 
 HIGHEST_ALARM = 1 / 3  # so that a run is never called safe when unstable is its likeliest class
-DOUBTS = (
-    0.005,
-    0.01,
-    0.015,
-    0.02,
-    0.03,
-    0.04,
-    0.05,
-    0.06,
-    0.07,
-    0.08,
-    0.09,
-    0.1,
-    0.12,
-)  # those that a rule may allow at first
+DOUBTS = tuple(np.geomspace(0.005, 0.12, 25))  # those that a rule may allow at first
 PRICE_OF_WAITING = 0.03  # the share of errors that is as bad as a second of mean wait
-LONGEST_MEAN_WAIT = 0.22  # s: under a quarter of a second on other runs too
+LONGEST_MEAN_WAIT = 0.23  # s: under a quarter of a second on other runs too
 RISK = 0.05  # the chance that the calibration runs were so lucky that the bound does not hold
 WAIT = -1
 _NEVER = 2.0  # a confidence that no class reaches
@@ -59,9 +45,10 @@ class Rule(NamedTuple):
     @classmethod
     def allowing(cls, doubt: float, waits: np.ndarray) -> Self:
         """The rule that allows this `doubt` at first, and more later. `waits` (s) are the looks'."""
-        allowed = doubt * (waits / 0.04).clip(min=1) ** 0.6
-        confidences = (1 - allowed.clip(max=most) for most in (0.5, 1 - REAL_CHANCE))
-        return cls.of(len(waits), *confidences, REAL_CHANCE, (0.8 * allowed).clip(max=1))
+        for_alarm = doubt * (waits / 0.04).clip(min=1) ** 0.9
+        for_safety = 2 / 3 * for_alarm
+        confidences = 1 - for_safety.clip(max=0.5), 1 - for_alarm.clip(max=1 - REAL_CHANCE)
+        return cls.of(len(waits), *confidences, REAL_CHANCE, for_safety.clip(max=1))
 
     @classmethod
     def never_sure(cls, looks: int) -> Self:
@@ -98,19 +85,21 @@ class Rule(NamedTuple):
         return np.where(allowed, danger / self.alarm_share[look], np.inf)
 
 
-def cheapest_rule(
-    paths: np.ndarray, truth: np.ndarray, waits: np.ndarray, checked: np.ndarray, tolerance: float
-) -> Rule:
-    """The quick rule with the least errors and priced waiting. Safe verdicts come only at `checked` looks."""
+def cheapest_rule(paths: np.ndarray, waits: np.ndarray, checked: np.ndarray, tolerance: float) -> Rule:
+    """The quick rule with the least errors and priced waiting. Safe verdicts come only at `checked` looks.
+
+    A few thousand runs give the errors and the alarm level more steadily by their last probabilities than by
+    their labels.
+    """
 
     def cost(rule: Rule) -> tuple[float, float]:
         rule = rule.safe_only_at(checked)
-        # About where the bound will put the alarm. So few runs give it more steadily by their probabilities.
+        # About where the bound will put the alarm.
         dangers = paths[:, -1, Label.UNSTABLE] + 1e-12
         alarm = np.quantile(rule.miss_levels(paths), 0.6 * tolerance, weights=dangers, method="inverted_cdf")
         labels, look = rule._replace(alarm=min(alarm, HIGHEST_ALARM)).follow(paths)
-        wait = waits[look].mean()
-        return max(wait, LONGEST_MEAN_WAIT), np.mean(labels != truth) + PRICE_OF_WAITING * wait
+        wait, errors = waits[look].mean(), 1 - paths[np.arange(len(paths)), -1, labels].mean()
+        return max(wait, LONGEST_MEAN_WAIT), errors + PRICE_OF_WAITING * wait
 
     return min((Rule.allowing(doubt, waits) for doubt in DOUBTS), key=cost)
 

@@ -99,7 +99,7 @@ class Training:
         looks, source = arrays["looks"], self._sources[0]
         paths = measured_paths(Forecaster(arrays), runs, self._spec, source, self._rng)
         checked = looks >= self._first_safe(looks, source)
-        return stopping.cheapest_rule(paths, runs.labels, looks / self._spec.rate, checked, self._tolerance)
+        return stopping.cheapest_rule(paths, looks / self._spec.rate, checked, self._tolerance)
 
     def _calibrate(self, arrays: Arrays, rule: Rule, unstable: LabelledRuns) -> Arrays:
         """Each source's variant of `rule`, and the levels from which its alarm is set."""
