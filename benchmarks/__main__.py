@@ -18,6 +18,7 @@ Area = StrEnum(
         "loads",
         "screening",
         "agreement",
+        "precision",
         "learning",
         "paper",
         "adaptive",

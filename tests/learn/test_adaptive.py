@@ -119,6 +119,11 @@ def test_a_strange_event_is_unreliable(model, unseen, windows, where, value, rea
 
 def test_a_stricter_tolerance_only_adds_alarms_and_says_when_it_cannot_be_kept(model, windows, caplog):
     noisy = windows + np.random.default_rng(0).normal(0, 0.02, windows.shape)
+    # These runs are so easy that any tolerance may get the highest alarm level, so make some of them hard.
+    levels = model.arrays["miss_levels"]
+    model = type(model)(
+        model.spec, model.arrays | {"miss_levels": levels * np.linspace(0.01, 1, levels.shape[1])}
+    )
     lax, strict = (model.for_feed(25).tolerating(share) for share in (0.2, 0.001))
     assert strict.rule.alarm < lax.rule.alarm
     lax_alarms, strict_alarms = (

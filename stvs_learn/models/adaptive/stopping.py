@@ -18,7 +18,7 @@ from stvs_learn.models.verdict import REAL_CHANCE
 
 HIGHEST_ALARM = 1 / 3  # so that a run is never called safe when unstable is its likeliest class
 DOUBTS = tuple(np.geomspace(0.005, 0.12, 25))  # those that a rule may allow at first
-PRICE_OF_WAITING = 0.03  # the share of errors that is as bad as a second of mean wait
+PRICE_OF_WAITING = 0.06  # the share of errors that is as bad as a second of mean wait
 LONGEST_MEAN_WAIT = 0.23  # s: under a quarter of a second on other runs too
 RISK = 0.05  # the chance that the calibration runs were so lucky that the bound does not hold
 WAIT = -1
