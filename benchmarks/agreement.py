@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -23,15 +24,20 @@ def measure(workspace: Path, quick: bool) -> Iterator[tuple[str, str]]:
         gaps, same = compare(ours, theirs), ours.label == theirs.label
         yield f"{name}: the same label", f"{int(same.sum())} of {len(same)}, {float(same.mean()):.1%}"
         yield f"{name}: within {EARLY_TOLERANCE} pu early on", f"{share_within_tolerance(gaps):.1%}"
-        for span in ("early", "whole"):
-            figures = np.nanquantile(gaps[span], [0.5, 0.95, 1], method="higher")
-            yield (
-                f"{name}: {span} difference: median, 95%, worst",
-                ", ".join(f"{pu:.4f}" for pu in figures) + " pu",
-            )
+        yield from differences(name, gaps, 0.95)
         for scenario in ours.scenario[~same].values:
             sides = (_evidence(runs.sel(scenario=scenario)) for runs in (ours, theirs))
             yield f"{name}: scenario {scenario}, compiled / ANDES", " / ".join(sides)
+
+
+def differences(name: str, gaps: Any, tail: float) -> Iterator[tuple[str, str]]:
+    """Rows for what `compare` gives. `tail` is the quantile between the median and the worst."""
+    for span in ("early", "whole"):
+        figures = np.nanquantile(gaps[span], [0.5, tail, 1], method="higher")
+        yield (
+            f"{name}: {span} difference: median, {tail:.0%}, worst",
+            ", ".join(f"{pu:.4f}" for pu in figures) + " pu",
+        )
 
 
 def _evidence(run: xr.Dataset) -> str:

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.agreement import differences
 from stvs_learn import label_dataset
 from stvs_sim import Simulator, load_case
 from stvs_sim.sweeps.agreement import compare
@@ -21,9 +22,4 @@ def measure(workspace: Path, quick: bool) -> Iterator[tuple[str, str]]:
             double = label_dataset(simulator.run(jobs=1))
         gaps, same = compare(single, double), single.label == double.label
         yield f"{name}: the same label", f"{int(same.sum()):,} of {len(same):,}"
-        for span in ("early", "whole"):
-            figures = np.nanquantile(gaps[span], [0.5, 0.99, 1], method="higher")
-            yield (
-                f"{name}: {span} difference: median, 99%, worst",
-                ", ".join(f"{pu:.4f}" for pu in figures) + " pu",
-            )
+        yield from differences(name, gaps, 0.99)
