@@ -118,8 +118,8 @@ class CompiledRuns:
         )
 
     def advance(self, until: float, before: Sequence[Switching], then: Sequence[Switching]) -> Trajectories:
-        system, result = self.engine.system(self.columns.dtype.name), self.result
-        row = self.engine.row_type(self.columns.dtype.name)
+        precision, result = self.columns.dtype.name, self.result
+        system, row = self.engine.system(precision), self.engine.row_type(precision)
         started, present = ~self.clocks["ended"], self.clocks.copy()
         batch = Batch(
             *(self.columns, self.clocks, *self._switchings([*before, *then]), until, self.samples),

@@ -116,9 +116,10 @@ def plan_step(system: System, accuracy: Accuracy, batch: Batch, work: Lanes, lan
     elif reach > min(next_switching, batch.until) - INSTANT:
         reach = min(next_switching, batch.until)
     step = reach - clock.time if clock.step else 0.0
-    work.flags[STEP_RATIO].lanes[lane] = min(step / clock.last_step, MOST_GROWTH) if clock.last_step else 0.0
+    ratio = step / clock.last_step if clock.last_step else 0.0
+    work.flags[PAST_RATIO].lanes[lane] = ratio
+    work.flags[STEP_RATIO].lanes[lane] = min(ratio, MOST_GROWTH)
     work.flags[SWITCHED].lanes[lane] = step == 0
-    work.flags[PAST_RATIO].lanes[lane] = step / clock.last_step if clock.last_step else 0.0
     work.table[STEP].lanes[lane] = clock.last_step = step
     clock.time = reach
     return switched
